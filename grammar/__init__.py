@@ -1,0 +1,1 @@
+"""The formula grammar, shipped as package data."""

@@ -1,0 +1,49 @@
+"""Is a typed model linear in its parameters? Get the verdict, the design matrix and a least-squares fit."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from linchk.errors import DataError, FitError, FormulaError, LinchkError
+
+if TYPE_CHECKING:
+    from linchk.analysis import Analysis, Verdict, analyze
+    from linchk.design import DesignMatrix, design_matrix
+    from linchk.fitting import Comparison, Fit, compare, fit, load
+
+__version__ = "0.1.0"
+__all__ = [
+    "Analysis",
+    "Comparison",
+    "DataError",
+    "DesignMatrix",
+    "Fit",
+    "FitError",
+    "FormulaError",
+    "LinchkError",
+    "Verdict",
+    "analyze",
+    "compare",
+    "design_matrix",
+    "fit",
+    "load",
+]
+
+# Layers load on first use, so that a verdict does not wait for NumPy and polars.
+_LAYERS = {
+    "analysis": ("Analysis", "Verdict", "analyze"),
+    "design": ("DesignMatrix", "design_matrix"),
+    "fitting": ("Comparison", "Fit", "compare", "fit", "load"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "sklearn":
+        return importlib.import_module("linchk.sklearn")
+    for layer, names in _LAYERS.items():
+        if name in names:
+            return getattr(importlib.import_module(f"linchk.{layer}"), name)
+    raise AttributeError(f"module 'linchk' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

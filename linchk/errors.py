@@ -1,0 +1,65 @@
+"""The errors that bad input raises. Each names its cause and place, and holds a remedy in `hint`."""
+
+import importlib
+from types import ModuleType
+
+EXCERPT_MARGIN = 35
+
+
+class LinchkError(Exception):
+    """The root of every error that linchk raises on purpose."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return printable("\n".join(line for line in (self.message, self._place(), self.hint) if line))
+
+    def _place(self) -> str:
+        return ""
+
+
+class FormulaError(LinchkError):
+    """The formula cannot be read, or has two readings. `span` is the range of `text` at fault."""
+
+    def __init__(self, message: str, hint: str = "", text: str = "", span: tuple[int, int] | None = None) -> None:
+        super().__init__(message, hint)
+        self.text = text
+        self.span = span
+
+    def _place(self) -> str:
+        if self.span is None or not self.text:
+            return ""
+        start, end = self.span[0], min(self.span[1], self.span[0] + 2 * EXCERPT_MARGIN)
+        first, last = max(0, start - EXCERPT_MARGIN), end + EXCERPT_MARGIN
+        line = "".join(" " if character.isspace() else character for character in self.text[:last])
+        before = printable("..." * (first > 0) + line[first:start])
+        marked = printable(line[start:end])
+        after = line[end:] + "..." * (last < len(self.text))
+        return f"  {before}{marked}{after}\n  {' ' * len(before)}{'^' * max(1, len(marked))}"
+
+
+class DataError(LinchkError):
+    """The table cannot be read, or does not suit the formula."""
+
+
+class FitError(LinchkError):
+    """No trustworthy fit exists for this model, data and choice of options."""
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot drive a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a package that comes with an optional extra, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise LinchkError(
+            f"This needs {module.partition('.')[0]}, which is not installed.",
+            f'Install the {extra} extra: in linchk\'s source folder, run pip install ".[{extra}]"',
+        ) from error
