@@ -1,0 +1,91 @@
+"""A Model to an Analysis: the verdict, the linear form, and the working that explains them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import sympy as sp
+
+from linchk.analysis.findings import Findings
+from linchk.analysis.forms import LinearForm
+from linchk.analysis.verdicts import Verdict
+from linchk.analysis.working import Working
+from linchk.formula import Names, read_formula
+from linchk.report import Reportable
+from linchk.report.document import Document
+from linchk.report.maths import arrange, plain
+from linchk.report.text import line_text
+
+__all__ = ["Analysis", "LinearForm", "Verdict", "analyze"]
+
+
+def analyze(formula: str, *, parameters: Names = None, variables: Names = None) -> "Analysis":
+    """Say whether a model is linear in its parameters, and whether linear regression can solve it.
+
+    Parameters
+    ----------
+    formula
+        The model as on paper, in plain text, Unicode or LaTeX.
+    parameters, variables
+        Either list settles the other. Without them, roles follow convention.
+    """
+    return Analysis(read_formula(formula, parameters=parameters, variables=variables))
+
+
+class Analysis(Findings, Reportable):
+    def explain(self, format: str = "text") -> str:
+        """The working, as text, markdown, latex, html or json."""
+        return self.render(format)
+
+    def document(self, *, pictures: bool = False) -> Document:
+        return Document(plain(self.model.written), list(Working(self).blocks()))
+
+    def text(self, expr: sp.Basic) -> str:
+        """An expression of this model as linchk writes it."""
+        return plain(arrange(expr, self.parameters))
+
+    def to_dict(self) -> dict[str, Any]:
+        model, blame, witness = self.model, self.blame, self.witness
+        return {
+            "formula": plain(model.written),
+            "verdict": self.verdict.value,
+            "is_linear": self.is_linear,
+            "identifiable": self.identifiable,
+            "redundant": list(self.redundant or ()),
+            "parameters": list(self.parameters),
+            "variables": list(self.variables),
+            "linear_in": list(self.linear_in),
+            "model": {
+                "lhs": self.text(model.lhs),
+                "rhs": self.text(model.rhs),
+                "response": model.response,
+                "error": model.error,
+            },
+            "steps": [{"left": self.text(step.left), "right": self.text(step.right)} for step in self.steps],
+            "linear_form": self.linear_form and self._form_dict(self.linear_form),
+            "blame": blame and {"term": self.text(blame.term), "reason": blame.reason},
+            "witness": witness
+            and {
+                "start": {name.name: float(value) for name, value in witness.start.items()},
+                "end": {name.name: float(value) for name, value in witness.end.items()},
+                "values": list(witness.values),
+            },
+            "sampled": self.sampled,
+            "stopped": self.stopped,
+            "notes": [line_text(note) for note in Working(self).notes()],
+        }
+
+    def _form_dict(self, form: LinearForm) -> dict[str, Any]:
+        def texts(exprs: Iterable[sp.Basic]) -> list[str]:
+            return [self.text(expr) for expr in exprs]
+
+        inverse = form.inverse
+        return {
+            "response": self.text(form.response),
+            "offset": self.text(form.offset),
+            "basis": texts(form.basis),
+            "coefficients": texts(form.coefficients),
+            "conditions": texts(form.conditions),
+            "symbols": texts(form.symbols),
+            "inverse": inverse
+            and {"values": {p.name: self.text(v) for p, v in inverse.values.items()}, "reach": texts(inverse.reach)},
+        }

@@ -1,0 +1,122 @@
+"""Text, and a table's column names if there are any, to a Model. Nothing in the text is ever executed."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+
+from linchk.errors import FormulaError
+from linchk.formula.build import Requirement, build, symbol
+from linchk.formula.conventions import fold, looks_like_parameter
+from linchk.formula.model import Model
+from linchk.formula.reader import Reader, refuse_stray_dots
+from linchk.formula.roles import Hints, assign_roles, match_all
+from linchk.formula.rstyle import refuse_r_formula
+from linchk.formula.sides import read_sides
+from linchk.formula.syntax import EXAMPLE, parse
+from linchk.formula.tree import Node
+
+__all__ = ["Model", "Names", "Requirement", "listed", "read_formula", "symbol", "words"]
+
+Names = str | Sequence[str] | None
+"""A list of names, or one string with commas between them."""
+
+
+def listed(names: Names) -> tuple[str, ...] | None:
+    if isinstance(names, str):
+        return tuple(name.strip().strip("`") for name in re.findall(r"\s*`[^`]+`|[^,]+", names) if name.strip())
+    return None if names is None else tuple(map(str, names))
+
+
+def words(formula: str) -> set[str]:
+    """Everything in the text that might name a column. A table's header is found by these."""
+    _refuse_other_than_text(formula)
+    quoted = re.findall(r"`([^`]+)`", formula) + re.findall(r"\\text\{([^{}]+)\}", formula)
+    plain = re.findall(r"[^\W\d][\w.]*", formula) + re.findall(
+        r"[^\W\d_]+\d*", fold(re.sub(r"_\{?(?=\d)", "", formula))
+    )
+    return {*quoted, *plain, *(word[1:] for word in plain if len(word) in (2, 3))}
+
+
+def read_formula(
+    formula: str,
+    *,
+    parameters: Names = None,
+    variables: Names = None,
+    response: str | None = None,
+    header: Sequence[str] | None = None,
+) -> Model:
+    _refuse_other_than_text(formula)
+    declared = listed(parameters), listed(variables)
+    with _pointing_into(formula):
+        if declared[0] is None:
+            refuse_r_formula(formula, header)
+        syntax = parse(formula)
+        reader = Reader(formula, syntax, [*(header or ()), *(declared[0] or ()), *(declared[1] or ())])
+        written, right = read_sides(syntax, reader)
+        left = written.node or Node("name", (0, 0), response or "y")
+        for side in (left, right):
+            refuse_stray_dots(side)
+        response = _response(left, right, response)
+
+        per_level = reader.chains.per_level
+        beside = {name: span for name, span in left.names().items() if name != response}
+        beside |= {column.text: column.span for column in per_level.values()}
+        arguments = written.arguments if set(written.arguments) < set(right.names()) else []
+        roles = assign_roles(right, Hints(*declared, header, {*beside, *arguments}))
+        for name, span in left.names().items():
+            if name in roles.parameters or (name != response and header is None and looks_like_parameter(name)):
+                raise FormulaError(f"The parameter {name} is on the left side.", "Move it to the right.", span=span)
+        for name in per_level.keys() - set(roles.parameters):
+            hint = "Only a parameter takes a value per level. To multiply, write *."
+            raise FormulaError(f"{name} is not a parameter.", hint, span=right.names().get(name))
+
+        on_right = set(roles.variables)
+        spans = {name: span for name, span in right.names().items() if name in on_right} | beside
+        notes = [
+            f"The number of terms is left open; the working takes {n} = {v}." for n, v in reader.open_counts.items()
+        ]
+        lhs = build(left)
+        if symbol(response) not in lhs.free_symbols:
+            raise FormulaError("The response cancels out of the left side.", EXAMPLE, span=left.span)
+        return Model(
+            text=formula,
+            sides=(left, right),
+            lhs=lhs,
+            rhs=build(right),
+            response=response,
+            parameters=roles.parameters,
+            variables=tuple(spans),
+            error=roles.error,
+            per_level={name: column.text for name, column in per_level.items()},
+            columns={} if header is None else match_all(spans, response, header),
+            notes=tuple(notes),
+            schematic=bool(notes) or any(node.kind == "unknown" for node in right.walk()),
+        )
+
+
+def _refuse_other_than_text(formula: object) -> None:
+    if not isinstance(formula, str):
+        raise FormulaError(f"A formula is text, not {type(formula).__name__}.", EXAMPLE)
+
+
+@contextlib.contextmanager
+def _pointing_into(formula: str) -> Iterator[None]:
+    try:
+        yield
+    except FormulaError as error:
+        error.text = formula
+        raise
+
+
+def _response(left: Node, right: Node, chosen: str | None) -> str:
+    names, on_right = left.names(), right.names()
+    if not names:
+        raise FormulaError("The left side names no response.", EXAMPLE, span=left.span)
+    if chosen is not None and chosen not in names:
+        raise FormulaError(f"The response {chosen} is not on the left side.", "Name the response once.", span=left.span)
+    alone = [name for name in names if name not in on_right and chosen in (name, None)]
+    if not alone:
+        name = chosen or next(iter(names))
+        hint = f"Solve for {name}, or give the response another name, as in z = a*x + b*y."
+        raise FormulaError(f"The response {name} is on both sides.", hint, span=on_right[name])
+    return min(alone, key=lambda name: (name not in ("y", "Y"), looks_like_parameter(name)))

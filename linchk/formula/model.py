@@ -2,29 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import sympy as sp
 
-
-def symbol(name: str) -> sp.Symbol:
-    """The one symbol for a name. Real and of either sign: `positive=True` would erase `abs` and `max`."""
-    return sp.Symbol(name, real=True)
-
-
-@dataclass(frozen=True)
-class Requirement:
-    """What a written term needs in order to have a value, such as `x > 0` for `log(x)`."""
-
-    term: sp.Expr
-    condition: sp.Basic
+from linchk.formula.build import Requirement, as_written, requirements
+from linchk.formula.tree import Node
 
 
 @dataclass(frozen=True)
 class Model:
     text: str
     """The formula as the user gave it."""
-    written: sp.Equality
-    """The equation unevaluated and in the user's order, for echoing."""
+    sides: tuple[Node, Node] = field(repr=False)
     lhs: sp.Expr
     rhs: sp.Expr
     """The right side, the error term included."""
@@ -32,11 +22,21 @@ class Model:
     parameters: tuple[str, ...]
     variables: tuple[str, ...]
     error: str | None = None
-    domain: tuple[Requirement, ...] = ()
-    """Taken from the parse tree, since SymPy forgets what `x/x` needs."""
     per_level: Mapping[str, str] = field(default_factory=dict)
     """`Vm[state]` gives {"Vm": "state"}; `rhs` holds plain `Vm`, and `state` is among the variables."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """The header that each variable, and the response if the table has it, was matched to."""
     notes: tuple[str, ...] = ()
     """Choices made in reading that the user should see."""
+    schematic: bool = False
+    """It has unspecified functions or an unspecified number of terms, so it can be checked but not computed."""
+
+    @cached_property
+    def written(self) -> sp.Equality:
+        """The equation unevaluated and in the user's order, for echoing."""
+        return sp.Eq(*(as_written(side, self.per_level) for side in self.sides), evaluate=False)
+
+    @cached_property
+    def domain(self) -> tuple[Requirement, ...]:
+        """Taken from the parse tree, since SymPy forgets what `x/x` needs."""
+        return tuple(requirement for side in self.sides for requirement in requirements(side))

@@ -1,6 +1,6 @@
 """A report before it has a format. Every string in it is plain text, which each format escapes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import sympy as sp
@@ -12,7 +12,7 @@ class Strong:
 
 
 Span = str | Strong | sp.Basic
-Line = Span | tuple[Span, ...]
+Line = Span | tuple["Line", ...]
 """Text and mathematics, run together."""
 
 
@@ -55,7 +55,15 @@ class Table:
     labels: int = 1
 
 
-Block = Heading | Paragraph | Equation | Items | Facts | Table
+@dataclass(frozen=True)
+class Picture:
+    """Shown in HTML, and left out of the other formats."""
+
+    data_url: str
+    description: str
+
+
+Block = Heading | Paragraph | Equation | Items | Facts | Table | Picture
 
 
 @dataclass(frozen=True)
@@ -63,3 +71,23 @@ class Document:
     title: str
     """Names the page or file; it is not printed as part of the text."""
     blocks: Sequence[Block]
+
+
+def spans(line: Line) -> Iterator[Span]:
+    if isinstance(line, tuple):
+        for part in line:
+            yield from spans(part)
+    else:
+        yield line
+
+
+def listing(items: Iterable[Line], most: int = 12, last: str = ", ") -> Line:
+    """Items with commas between them. A long list keeps its ends."""
+    shown = list(items)
+    count = len(shown)
+    if count > most:
+        shown[most - 2 : -1] = ["..."]
+    parts: list[Line] = [part for item in shown for part in (", ", item)][1:]
+    if count > 1:
+        parts[-2] = last
+    return (*parts, f" ({count:,} in all)" * (count > most))

@@ -1,0 +1,72 @@
+"""The conditions under which expressions have a value, in their shortest form."""
+
+from collections.abc import Iterable, Iterator
+
+import sympy as sp
+
+from linchk.formula.build import power_domain
+from linchk.formula.functions import BY_CLASS
+
+
+def domain_of(exprs: Iterable[sp.Basic]) -> Iterator[sp.Basic]:
+    for expr in exprs:
+        for node in sp.postorder_traversal(expr):
+            if node.is_Pow and (condition := power_domain(node.base, node.exp)) is not None:
+                yield condition
+            elif (function := BY_CLASS.get(type(node))) and function.domain:
+                yield function.domain(node.args[0])
+
+
+def shortest(conditions: Iterable[sp.Basic]) -> tuple[sp.Basic, ...]:
+    """Without those that always hold or that another implies, and solved for the symbol where that is easy."""
+    kept: dict[sp.Basic, None] = {}
+    for condition in conditions:
+        if condition.is_Relational:
+            kept |= dict.fromkeys(part for piece in _pieces(condition) for part in _solved(piece))
+    stricter = {"!=": (">", "<"), ">=": (">",), "<=": ("<",)}
+    for condition in list(kept):
+        if condition.rel_op == ">=" and sp.Ne(*condition.args, evaluate=False) in kept:
+            kept[sp.Gt(*condition.args, evaluate=False)] = None
+    written = {(c.rel_op, *c.args) for c in kept}
+    return tuple(c for c in kept if not any((op, *c.args) in written for op in stricter.get(c.rel_op, ())))
+
+
+def _pieces(condition: sp.Basic) -> Iterator[sp.Basic]:
+    """Factors that cannot change the sign are left out, and a product is nonzero when each factor is."""
+    left, right, operator = condition.lhs, condition.rhs, condition.rel_op
+    if right != 0:
+        yield condition
+        return
+    factors = [factor for factor in sp.Mul.make_args(left) if not factor.is_positive]
+    if operator == "!=":
+        bases = (factor.base if factor.is_Pow else factor for factor in factors)
+        yield from (sp.Ne(base, 0) for base in bases if not (base.is_number or base.is_positive))
+    elif factors:
+        left = sp.Mul(*(f.base if f.is_Pow and f.exp == -1 and len(factors) == 1 else f for f in factors))
+        yield (
+            sp.Rel(-left, 0, operator.replace(">", "<"))
+            if left.is_Mul and left.could_extract_minus_sign()
+            else sp.Rel(left, 0, operator)
+        )
+
+
+def _solved(condition: sp.Basic) -> list[sp.Basic]:
+    if not condition.is_Relational:
+        return []
+    left, symbols = condition.lhs, condition.free_symbols
+    if isinstance(left, sp.log) and condition.rhs == 0:
+        return _solved(sp.Rel(left.args[0], 1, condition.rel_op))
+    simple = all(abs(p.exp) <= 2 for p in left.atoms(sp.Pow) if p.exp.is_Integer) and sp.count_ops(left) < 8
+    if left.is_Symbol or len(symbols) != 1 or not simple or left.atoms(sp.Float) or not left.is_rational_function():
+        return [condition]
+    (symbol,) = symbols
+    top, bottom = (sp.Poly(part, symbol) for part in sp.together(left - condition.rhs).as_numer_denom())
+    if top.degree() + bottom.degree() > 2 or not (top.domain.is_ZZ and bottom.domain.is_ZZ):
+        return [condition]
+    if condition.rel_op == "!=":
+        return [sp.Ne(symbol, root) for root in dict.fromkeys(top.real_roots())]
+    where = sp.solve_rational_inequalities([[((top, bottom), condition.rel_op)]])
+    if not isinstance(where, sp.Interval) and where != sp.S.Reals:
+        return [condition]
+    ends = [(where.inf, ">" if where.left_open else ">="), (where.sup, "<" if where.right_open else "<=")]
+    return [sp.Rel(symbol, end, operator) for end, operator in ends if end.is_finite]

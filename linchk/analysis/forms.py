@@ -1,0 +1,142 @@
+"""The linear form T(y) = offset + c1*g1 + ... + ck*gk, and the two ways to reach one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import sympy as sp
+
+from linchk.analysis.conditions import domain_of, shortest
+from linchk.analysis.dependence import OverBudget, functionally_independent, relations, unsettled
+from linchk.analysis.inverse import Inverse, invert
+from linchk.analysis.linearity import Split, split_linear, suspect_terms
+from linchk.analysis.numeric import Probe, Undefined
+from linchk.analysis.separation import ONE, Separator
+from linchk.formula import symbol
+
+
+@dataclass(frozen=True)
+class LinearForm:
+    """`response = offset + sum(coefficients[k] * basis[k])`, an identity wherever `conditions` hold."""
+
+    response: sp.Expr
+    offset: sp.Expr
+    basis: tuple[sp.Expr, ...]
+    coefficients: tuple[sp.Expr, ...]
+    parameters: tuple[sp.Symbol, ...] = field(repr=False)
+    branch: tuple[sp.Basic, ...] = field(default=(), repr=False)
+    """What the transforms need, beyond every part having a value."""
+
+    @cached_property
+    def conditions(self) -> tuple[sp.Basic, ...]:
+        return shortest([*domain_of([self.response, self.offset, *self.basis, *self.coefficients]), *self.branch])
+
+    @cached_property
+    def symbols(self) -> tuple[sp.Symbol, ...]:
+        """Names for the coefficients, which the formula does not already use."""
+        if set(self.coefficients) == set(self.parameters):
+            return self.coefficients
+        used = {
+            s.name.rstrip("0123456789_")
+            for s in sp.Tuple(self.response, self.offset, *self.basis, *self.parameters).free_symbols
+        }
+        letter = next((letter for letter in ("c", "d", "gamma", "w", "q") if letter not in used), "coefficient")
+        return tuple(symbol(f"{letter}{i}") for i, _ in enumerate(self.basis, 0 if self.basis[0] == 1 else 1))
+
+    @cached_property
+    def inverse(self) -> Inverse | None:
+        if set(self.coefficients) == set(self.parameters):
+            return Inverse({p: p for p in self.parameters}, ())
+        return invert(self.coefficients, self.symbols, self.parameters)
+
+
+def direct_form(response: sp.Expr, split: Split, parameters: Sequence[sp.Symbol]) -> LinearForm:
+    basis = tuple(split.get(p, sp.S.Zero) for p in parameters)
+    return LinearForm(response, split.get(ONE, sp.S.Zero), basis, tuple(parameters), tuple(parameters))
+
+
+def multiplied_out(expr: sp.Expr, separator: Separator) -> Split | None:
+    """The split of a linear expression whose nonlinear parts cancel once it is expanded."""
+    try:
+        terms = separator.terms(expr)
+    except OverBudget:
+        return None
+    small = sum(map(sp.count_ops, terms.values())) < 100 and all(
+        p.exp.is_Number and abs(p.exp) < 9 for c in terms.values() for p in c.atoms(sp.Pow)
+    )
+    return split_linear(
+        sp.Add(*((sp.expand(c) if small else c) * k * g for (k, g), c in terms.items())), separator.parameters
+    )
+
+
+def sampled_split(expr: sp.Expr, parameters: Sequence[sp.Symbol]) -> Split:
+    """The split of an expression known to be affine: raise each parameter by one and see what changes."""
+    suspects = suspect_terms(expr, set(parameters))
+    moving = [p for p in parameters if suspects.has(p)]
+    probe = Probe([suspects], parameters)
+    anchors = [dict.fromkeys(moving, sp.Integer(n)) for n in (0, 1)]
+    anchors += [{p: sp.Rational(f"{float(point[p]):.3g}") for p in moving} for point in probe.points(3, 50)]
+    pieces = (part for part in sp.preorder_traversal(suspects) if isinstance(part, sp.Expr) and part.free_symbols)
+    data = (piece.as_independent(*moving, as_Add=False)[0].as_coeff_Mul()[1] for piece in pieces)
+    simple = sorted({ONE, *data}, key=lambda g: (sp.count_ops(g), str(g)))[:12]
+    for anchor in anchors:
+        base = suspects.xreplace(anchor)
+        slopes = [suspects.xreplace(anchor | {p: anchor[p] + 1}) - base for p in moving]
+        raw = [base - sp.Add(*(anchor[p] * g for p, g in zip(moving, slopes, strict=True))), *slopes]
+        try:
+            tidy = [_in_terms_of(simple, g) for g in raw]
+        except Undefined:
+            continue
+        plain = sp.Add(expr, -suspects, *(c * g for c, g in zip([ONE, *moving], tidy, strict=True)))
+        if (split := split_linear(plain, set(parameters))) is not None:
+            return split
+    raise Undefined
+
+
+def _in_terms_of(simple: list[sp.Expr], function: sp.Expr) -> sp.Expr:
+    if function.has(sp.nan, sp.zoo, sp.I):
+        raise Undefined
+    relation = relations([*simple, function]).get(len(simple))
+    return function if relation is None else sp.Add(*(k * simple[i] for i, k in relation.items()))
+
+
+def separated_form(
+    response: sp.Expr, expr: sp.Expr, separator: Separator, parameters: Sequence[sp.Symbol]
+) -> LinearForm | None:
+    """The form with independent functions and functionally independent coefficients, if there is one."""
+    terms = separator.terms(expr)
+    if any(kernel is not ONE for kernel, _ in terms):
+        return None
+    offset = sp.Add(*(c * g for (_, g), c in terms.items() if not separator.has_parameter(c)))
+    pairs = sorted(
+        ([g, c] for (_, g), c in terms.items() if separator.has_parameter(c)), key=lambda pair: _order(pair[0])
+    )
+    try:
+        _merge(pairs, 0, relations([g for g, _ in pairs]))
+        if unsettled([c for _, c in pairs], parameters):
+            pairs.insert(0, [offset, ONE])
+            _merge(pairs, 1, relations([c for _, c in pairs], parameters))
+            offset = pairs.pop(0)[0]
+        if not pairs or not functionally_independent([c for _, c in pairs], parameters):
+            return None
+    except Undefined:
+        return None
+    basis, coefficients = zip(*pairs, strict=True)
+    return LinearForm(response, offset, basis, coefficients, tuple(parameters))
+
+
+def _order(function: sp.Expr) -> tuple[object, ...]:
+    """The constant first, then by variable and by degree."""
+    names = sorted(re.sub(r"\d+", lambda digits: digits[0].zfill(6), s.name) for s in function.free_symbols)
+    base, exponent = function.as_base_exp()
+    degree = abs(exponent) if exponent.is_Number else 1
+    return len(names), names, not base.is_Symbol, len(base.args), degree
+
+
+def _merge(pairs: list[list[sp.Expr]], side: int, found: dict[int, dict[int, sp.Expr]]) -> None:
+    """Where one side of a pair is a combination of others, hand its other side over to them."""
+    for dependent in sorted(found, reverse=True):
+        partner = pairs.pop(dependent)[1 - side]
+        for index, multiple in found[dependent].items():
+            pairs[index][1 - side] += multiple * partner

@@ -1,0 +1,34 @@
+"""The written error term: what the model is without it, and on which scale it is added."""
+
+import sympy as sp
+
+from linchk.analysis.dependence import OverBudget
+from linchk.analysis.separation import Separator
+from linchk.analysis.transforms import Step, search
+
+
+def neutral_value(right: sp.Expr, error: sp.Symbol, parameters: set[sp.Symbol]) -> sp.Expr:
+    """Zero for an error that is added; one for an error that multiplies, where zero would wipe out parameters."""
+    at_zero = right.xreplace({error: sp.S.Zero})
+    wiped_out = at_zero.has(sp.nan, sp.zoo) or (right.free_symbols - at_zero.free_symbols) & parameters
+    return sp.S.One if wiped_out else sp.S.Zero
+
+
+def is_additive(right: sp.Expr, error: sp.Symbol, parameters: set[sp.Symbol]) -> bool:
+    """Whether the error stands in terms of its own, which hold no parameter."""
+    symbols = right.free_symbols
+    if error not in symbols or symbols.isdisjoint(parameters):
+        return True
+    holders = [arg for arg in right.args if not arg.free_symbols.isdisjoint(parameters | {error})]
+    return bool(right.is_Add or (right.is_Mul and len(holders) == 1)) and all(
+        is_additive(h, error, parameters) for h in holders
+    )
+
+
+def additive_scale(left: sp.Expr, right: sp.Expr, roles: Separator) -> tuple[Step, ...] | None:
+    """Steps after which the error is added, whether or not the rest is then linear."""
+    try:
+        found = search(left, right, roles, lambda step: is_additive(step.right, roles.error, roles.parameters) or None)
+    except OverBudget:
+        return None
+    return found[1] if found else None

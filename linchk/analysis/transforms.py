@@ -1,0 +1,220 @@
+"""The rules that peel an outer operation off the right side, and the search that chains them.
+
+A rule looks at the right side and yields steps. A step holds the new right side, what it does to the left side and
+how to undo that, and the sentence that explains it. To add a transform, write a rule and list it in RULES.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import sympy as sp
+
+from linchk.analysis.dependence import OverBudget
+from linchk.analysis.separation import ONE, Separator
+from linchk.formula.functions import BY_CLASS, power
+from linchk.report.document import Line
+
+T = TypeVar("T")
+Change = Callable[[sp.Expr], sp.Expr]
+MOST_STATES = 120
+
+
+@dataclass(frozen=True)
+class Step:
+    says: Line
+    left: sp.Expr
+    right: sp.Expr
+    undo: Change
+    """Takes a value of the new left side to the old one."""
+    needs: tuple[sp.Basic, ...] = ()
+
+
+Rule = Callable[[sp.Expr, sp.Expr, Separator], Iterator[Step]]
+
+
+def remove_offset(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    known = [term for term in right.args if not roles.has_parameter(term)] if right.is_Add else []
+    if known:
+        offset = sp.Add(*known)
+        says = ("Add ", -offset) if offset.could_extract_minus_sign() else ("Subtract ", offset)
+        yield Step(says, left - offset, sp.Add(*filter(roles.has_parameter, right.args)), lambda u: u + offset)
+
+
+def remove_factor(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    known = [factor for factor in right.args if not roles.has_parameter(factor)] if right.is_Mul else []
+    if known:
+        factor = sp.Mul(*known)
+        says = ("Multiply by ", 1 / factor) if abs(factor.as_numer_denom()[0]) == 1 else ("Divide by ", factor)
+        yield Step(says, left / factor, sp.Mul(*filter(roles.has_parameter, right.args)), lambda u: u * factor)
+
+
+def _outer_exponents(right: sp.Expr, roles: Separator) -> list[sp.Expr]:
+    powers = (f for f in sp.Mul.make_args(right) if f.is_Pow and f.exp.is_Number and roles.is_mixed(f))
+    return list(dict.fromkeys(factor.exp for factor in powers))
+
+
+def take_reciprocal(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    if -1 in _outer_exponents(right, roles):
+        yield Step("Take reciprocals", 1 / left, 1 / right, lambda u: 1 / u)
+
+
+def undo_power(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    if not all(map(roles.has_parameter, sp.Mul.make_args(right))):
+        return
+    factors = [factor.as_base_exp() for factor in sp.Mul.make_args(right)]
+    for exponent in _outer_exponents(right, roles):
+        if exponent == -1:
+            continue
+        undoing = 1 / exponent
+        branch = [base for base, e in factors if e.is_even and not undoing.is_Integer] + [left] * bool(undoing.is_even)
+        says = {2: "Square both sides", sp.S.Half: "Take square roots"}.get(undoing) or (
+            "Raise both sides to the power ",
+            undoing,
+        )
+        raised = sp.Mul(*(power(base, ONE if e == exponent else e * undoing) for base, e in factors))
+        needs = tuple(sp.Ge(part, 0, evaluate=False) for part in branch)
+        yield Step(says, power(left, undoing), raised, functools.partial(_real_power, exponent=exponent), needs)
+
+
+def _real_power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    odd_root = exponent.is_Rational and exponent.q % 2 == 1 and abs(exponent.p) == 1
+    return sp.sign(base) * power(sp.Abs(base), exponent) if odd_root else power(base, exponent)
+
+
+def undo_function(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    function = BY_CLASS.get(type(right))
+    if function and function.inverse:
+        named = {sp.exp: "Take logs", sp.log: "Exponentiate"}.get(type(right))
+        says = named or f"Apply the inverse of {function.names[0]}"
+        needs = (function.image(left),) if function.image else ()
+        yield Step(says, function.inverse(left), right.args[0], function.build, needs)
+    elif right.is_Pow and right.base.is_number and right.base.is_positive:
+        base = right.base
+        yield Step(("Take logs to base ", base), sp.log(left) / sp.log(base), right.exp, lambda u: base**u)
+
+
+def log_of_product(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    factors = sp.Mul.make_args(right)
+    if not (right.is_Mul or right.is_Pow) or not all(map(roles.has_parameter, factors)):
+        return
+    # Factors that are not exponentials stay together: log(a/b) asks less of a and b than log(a) - log(b).
+    pieces = [factor.as_base_exp() for factor in factors]
+    exponentials = [exponent * sp.log(base) for base, exponent in pieces if not exponent.is_Number]
+    rest = [f for f, (_, exponent) in zip(factors, pieces, strict=True) if exponent.is_Number]
+    errors = [factor for factor in rest if factor.free_symbols == {roles.error}]
+    if errors or (roles.error and exponentials) or (exponentials and not any(map(roles.is_mixed, rest))):
+        logs = [sp.log(sp.Mul(*group)) for group in (errors, [factor for factor in rest if factor not in errors])]
+        yield Step("Take logs", sp.log(left), sp.Add(*logs, *exponentials), sp.exp)
+
+
+def exp_of_logs(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    """log(a + x) - log(b + x) is the log of a ratio."""
+    logs = (
+        [term.as_independent(*term.free_symbols, as_Add=False) for term in right.args if roles.is_mixed(term)]
+        if right.is_Add and right.has(sp.log)
+        else []
+    )
+    if logs and all(isinstance(rest, sp.log) for _, rest in logs):
+        scale = min((abs(multiple) for multiple, _ in logs), key=float)
+        constant = sp.Add(*(term for term in right.args if not roles.is_mixed(term)))
+        product = sp.Mul(sp.exp(constant / scale), *(power(log.args[0], multiple / scale) for multiple, log in logs))
+        yield Step("Exponentiate", sp.exp(left / scale), product, lambda u: scale * sp.log(u))
+
+
+def collect_terms(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    """Multiplied out, the parameters may all sit in one product, as in (1 + exp(u))/exp(u) = 1 + exp(-u)."""
+    if not any(factor.is_Add and roles.is_mixed(factor) for factor in sp.Mul.make_args(right)):
+        return
+    terms = roles.terms(right)
+    known = {(k, g): c for (k, g), c in terms.items() if k is ONE and not roles.has_parameter(c)}
+    if product := roles.as_product({key: c for key, c in terms.items() if key not in known}):
+        collected = sp.Add(sp.Mul(*product), *(c * g for (_, g), c in known.items()))
+        yield Step("Collect terms", left, collected, lambda u: u)
+
+
+def factor_polynomial(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    """A perfect power that was written out."""
+    if right.is_Add and 2 < len(right.args) < 8 and not right.atoms(sp.Float) and right.is_polynomial():
+        expanded = all(p.base.is_Symbol and p.exp <= 6 for p in right.atoms(sp.Pow))
+        if expanded and not any(term.is_Symbol for term in right.args) and not (factored := sp.factor(right)).is_Add:
+            yield Step("Factor", left, factored, lambda u: u)
+
+
+def divide_out(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    """A ratio less a known quotient may leave one product on top: (a + x)/(b + x) = 1 + (a - b)/(b + x)."""
+    terms = sp.Add.make_args(right)
+    if len(terms) > 4 or not any(-1 in _outer_exponents(term, roles) for term in terms):
+        return
+    top, bottom = right.as_numer_denom()
+    above, below = (_by_parameters(part, roles) for part in (top, bottom))
+    for quotient in dict.fromkeys(
+        [sp.S.Zero] * right.is_Add + [above[key] / below[key] for key in above if key in below]
+    ):
+        if product := roles.as_product(roles.terms(top - quotient * bottom)):
+            yield Step(
+                "Put it over one denominator and divide", left, quotient + sp.Mul(*product) / bottom, lambda u: u
+            )
+
+
+def _by_parameters(expr: sp.Expr, roles: Separator) -> dict[tuple[sp.Expr, sp.Expr], sp.Expr]:
+    data: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = {}
+    for (kernel, function), coefficient in roles.terms(expr).items():
+        for number, rest in (piece.as_coeff_Mul() for piece in sp.Add.make_args(coefficient)):
+            data[kernel, rest] = data.get((kernel, rest), sp.S.Zero) + number * function
+    return {key: total for key, total in data.items() if total}
+
+
+# Reciprocals come before known factors, so that Vmax*S/(Km + S) gives the textbook's 1/v.
+RULES: tuple[Rule, ...] = (
+    remove_offset,
+    take_reciprocal,
+    remove_factor,
+    undo_function,
+    log_of_product,
+    undo_power,
+    exp_of_logs,
+    collect_terms,
+    divide_out,
+    factor_polynomial,
+)
+
+
+def search(
+    left: sp.Expr, right: sp.Expr, roles: Separator, goal: Callable[[Step], T | None]
+) -> tuple[T, tuple[Step, ...]] | None:
+    """Depth first, for a chain of steps whose last one meets the goal. Raises OverBudget if it had to give up."""
+    seen = {right}
+    stopped = False
+
+    def extend(left: sp.Expr, right: sp.Expr, chain: tuple[Step, ...]) -> tuple[T, tuple[Step, ...]] | None:
+        nonlocal stopped
+        for rule in RULES:
+            try:
+                for step in rule(left, right, roles):
+                    if step.right in seen:
+                        continue
+                    seen.add(step.right)
+                    if len(seen) > MOST_STATES:
+                        raise OverBudget
+                    if (reached := attempt(step)) is not None:
+                        return reached, (*chain, step)
+                    if found := extend(step.left, step.right, (*chain, step)):
+                        return found
+            except OverBudget:
+                stopped = True
+        return None
+
+    def attempt(step: Step) -> T | None:
+        nonlocal stopped
+        try:
+            return goal(step)
+        except OverBudget:
+            stopped = True
+            return None
+
+    found = extend(left, right, ())
+    if found is None and stopped:
+        raise OverBudget
+    return found

@@ -1,0 +1,100 @@
+"""Reach a verdict: the first of the five that applies."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import sympy as sp
+
+from linchk.analysis.dependence import OverBudget
+from linchk.analysis.forms import LinearForm, direct_form, multiplied_out, sampled_split, separated_form
+from linchk.analysis.linearity import conflicts, is_affine, split_linear
+from linchk.analysis.noise import is_additive, neutral_value
+from linchk.analysis.numeric import Undefined
+from linchk.analysis.separation import Separator
+from linchk.analysis.transforms import Step, search
+from linchk.formula import Model, symbol
+
+MOST_TESTED = 200
+
+
+class Verdict(StrEnum):
+    LINEAR = "linear"
+    REPARAMETERIZABLE = "reparameterizable"
+    TRANSFORMABLE = "transformable"
+    PARTIALLY_LINEAR = "partially-linear"
+    NONLINEAR = "nonlinear"
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    mean: sp.Expr
+    """The right side with the error at its neutral value."""
+    form: LinearForm | None = None
+    steps: tuple[Step, ...] = ()
+    sampled: bool = False
+    """Linearity rests on numerical evaluation alone."""
+    stopped: bool = False
+    """The search for a linear form ran out of budget."""
+
+
+def decide(model: Model) -> Finding:
+    parameters = [symbol(name) for name in model.parameters]
+    variables = [symbol(name) for name in model.variables]
+    error = symbol(model.error) if model.error else None
+    neutral = {error: neutral_value(model.rhs, error, set(parameters))} if error else {}
+    mean = model.rhs.xreplace(neutral)
+    additive = error is None or is_additive(model.rhs, error, set(parameters))
+
+    def untransformed() -> Finding | None:
+        return _as_it_stands(model.lhs, mean, parameters, Separator(parameters, variables))
+
+    def transformed() -> Finding | None:
+        separator = Separator(parameters, variables, error)
+
+        def separates(step: Step) -> LinearForm | None:
+            if error and not is_additive(step.right, error, separator.parameters):
+                return None
+            return separated_form(step.left, step.right.xreplace(neutral), separator, parameters)
+
+        found = search(model.lhs, model.rhs, separator, separates)
+        return found and _finding_after(mean, *found)
+
+    # An added error rules out every transform. Any other error asks first for the scale on which it is added.
+    attempts = (
+        [untransformed, transformed] if error is None else [untransformed] if additive else [transformed, untransformed]
+    )
+    stopped = False
+    for attempt in attempts:
+        try:
+            if finding := attempt():
+                return finding
+        except OverBudget:
+            stopped = True
+    partly = conflicts(mean, parameters) or any(is_affine(mean, [p], parameters) for p in parameters[:MOST_TESTED])
+    return Finding(Verdict.PARTIALLY_LINEAR if partly else Verdict.NONLINEAR, mean, stopped=stopped)
+
+
+def _as_it_stands(left: sp.Expr, mean: sp.Expr, parameters: list[sp.Symbol], separator: Separator) -> Finding | None:
+    if (split := split_linear(mean, separator.parameters)) is not None:
+        return Finding(Verdict.LINEAR, mean, direct_form(left, split, parameters))
+    if is_affine(mean, dict.fromkeys(parameters), separator.parameters):
+        with contextlib.suppress(Undefined):
+            exact = multiplied_out(mean, separator)
+            form = direct_form(left, sampled_split(mean, parameters) if exact is None else exact, parameters)
+            right = sp.Add(form.offset, *(c * g for c, g in zip(form.coefficients, form.basis, strict=True)))
+            step = Step("Simplify" if exact is None else "Multiply out", left, right, lambda u: u)
+            return Finding(Verdict.LINEAR, mean, form, (step,), sampled=exact is None)
+    separated = separated_form(left, mean, separator, parameters)
+    return separated and Finding(Verdict.REPARAMETERIZABLE, mean, separated)
+
+
+def _finding_after(mean: sp.Expr, form: LinearForm, steps: tuple[Step, ...]) -> Finding:
+    negated = all(c.could_extract_minus_sign() for c in form.coefficients)
+    if negated and isinstance(form.response, sp.log) and form.response.args[0].is_Add:  # the logit, the usual way up
+        flipped = sp.log(1 / sp.together(form.response.args[0]))
+        steps += (Step("Change sign", flipped, -steps[-1].right, lambda u: -u),)
+        form = replace(form, response=flipped, offset=-form.offset, coefficients=tuple(-c for c in form.coefficients))
+    form = replace(form, branch=tuple(need for step in steps for need in step.needs))
+    return Finding(Verdict.TRANSFORMABLE, mean, form, steps)

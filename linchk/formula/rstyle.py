@@ -1,0 +1,48 @@
+"""Recognise an R model formula, whose coefficients are implicit, and show how linchk spells it."""
+
+import itertools
+import re
+from collections.abc import Collection
+
+from linchk.errors import FormulaError
+from linchk.formula.conventions import fold, looks_like_parameter
+
+WORD = re.compile(r"`[^`]+`|\\?[^\W\d][\w.]*+(?!\s*\()")
+TOP_LEVEL = r"(?![^()]*\))"
+
+
+def refuse_r_formula(text: str, header: Collection[str] | None) -> None:
+    left, tilde, right = text.partition("~")
+    words = [word.strip("`") for word in WORD.findall(right)]
+    if not tilde or "=" in left or len(text) > 2_000:
+        return
+    if header is not None:
+        if not {fold(word) for word in words} <= {fold(column) for column in header}:
+            return
+    elif any(looks_like_parameter(word) or re.match(r"\\|[a-dkm]\d*[xt]|[α-ω]", word) for word in words):
+        return
+    elif re.search(r"exp\(|/", re.sub(r"I\([^()]*\)", "", right)):
+        return
+    terms = [
+        term for written in re.split(rf"\+{TOP_LEVEL}", re.sub(r"-\s*1\s*$", "", right)) for term in _terms(written)
+    ]
+    spelled = [f"b{index}*{term}" for index, term in enumerate(dict.fromkeys(terms), 1)]
+    if not re.search(r"-\s*1\s*$|(^|\+)\s*0\s*(\+|$)", right):
+        spelled.insert(0, "b0")
+    hint = f"In linchk every coefficient is written: {left.strip() or 'y'} = {' + '.join(spelled) or 'b0'}"
+    raise FormulaError("This is an R formula.", hint, span=(len(left), len(left) + 1))
+
+
+def _terms(written: str) -> list[str]:
+    written = written.strip()
+    if written in ("0", "1", ""):
+        return []
+    if written == ".":
+        return ["x1", "x2"]
+    if polynomial := re.match(r"poly\(\s*([^,]+),\s*(?:degree\s*=\s*)?(\d)\b", written):
+        return [polynomial[1], *(f"{polynomial[1]}^{power}" for power in range(2, int(polynomial[2]) + 1))]
+    factors = [
+        re.sub(r"^(?:I|C|factor|as\.factor)\(([^+-]*)\)$|^I(?=\()", r"\1", factor.strip()).replace(":", "*")
+        for factor in re.split(rf"\*{TOP_LEVEL}", written)[:5]
+    ]
+    return ["*".join(chosen) for size in range(len(factors)) for chosen in itertools.combinations(factors, size + 1)]

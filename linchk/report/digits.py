@@ -1,0 +1,23 @@
+"""Numbers for people: no more digits than mean something."""
+
+import math
+
+
+def rounded(value: float, digits: int = 4) -> str:
+    if math.isnan(value):
+        return "-"
+    if value and math.isfinite(value) and 1e-4 <= abs(value) < 10 ** max(digits, 7):
+        return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    return f"{value:.{digits - 1}e}" if value else "0"
+
+
+def estimate(value: float, error: float) -> str:
+    """To the fourth digit of the standard error, so that the printed model can be copied and used."""
+    if not (error > 0 and value and math.isfinite(error + value)):
+        return f"{value:.10g}"
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(error)) + 4
+    return rounded(value, max(digits, 3)) if digits < 13 else f"{value:.12g}"
+
+
+def probability(p: float) -> str:
+    return "<1e-16" if p < 1e-16 else rounded(p, 2)

@@ -1,0 +1,86 @@
+"""A document as HTML with MathML: a fragment for a notebook or the live page, or one self-contained file."""
+
+from collections.abc import Sequence
+from html import escape
+from importlib import resources
+
+from linchk.report.document import (
+    Block,
+    Document,
+    Equation,
+    Facts,
+    Heading,
+    Items,
+    Line,
+    Paragraph,
+    Picture,
+    Strong,
+    Table,
+    spans,
+)
+from linchk.report.maths import typeset
+from linchk.report.notations import MathML
+
+
+def stylesheet() -> str:
+    return resources.files("linchk.report").joinpath("report.css").read_text(encoding="utf-8")
+
+
+def to_fragment(document: Document) -> str:
+    # The two classes keep a notebook's MathJax away from dollar signs in users' names.
+    body = "\n".join(map(_block, document.blocks))
+    return f'<div class="linchk tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
+
+
+def to_notebook(document: Document) -> str:
+    return f"<style>{stylesheet()}</style>\n{to_fragment(document)}"
+
+
+def to_html(document: Document) -> str:
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>{escape(document.title)}</title>
+<body style="max-width: 50rem; margin: 2rem auto; padding: 0 1rem">
+{to_notebook(document)}
+</body>
+</html>"""
+
+
+def _line(line: Line) -> str:
+    parts = []
+    for span in spans(line):
+        if isinstance(span, Strong):
+            parts.append(f"<strong>{escape(span.text)}</strong>")
+        else:
+            parts.append(escape(span) if isinstance(span, str) else f"<math>{typeset(span, MathML())}</math>")
+    return "".join(parts)
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading():
+            return f"<h3>{escape(block.text)}</h3>"
+        case Paragraph():
+            return f"<p>{_line(block.line)}</p>"
+        case Equation():
+            return f'<div class="wide"><math display="block">{typeset(block.expr, MathML())}</math></div>'
+        case Items():
+            tag = "ol" if block.numbered else "ul"
+            return f"<{tag}>{''.join(f'<li>{_line(line)}</li>' for line in block.lines)}</{tag}>"
+        case Facts():
+            return (
+                f"<dl>{''.join(f'<dt>{escape(label)}</dt><dd>{_line(line)}</dd>' for label, line in block.rows)}</dl>"
+            )
+        case Table():
+            rows = [_row(block, "th", block.header), *(_row(block, "td", row) for row in block.rows)]
+            return f'<div class="wide"><table>{"".join(rows)}</table></div>'
+        case Picture():
+            return f'<img alt="{escape(block.description)}" src="{escape(block.data_url)}">'
+
+
+def _row(table: Table, tag: str, cells: Sequence[Line]) -> str:
+    opening = [f'<{tag} class="label">' if i < table.labels else f"<{tag}>" for i in range(len(cells))]
+    return f"<tr>{''.join(f'{start}{_line(cell)}</{tag}>' for start, cell in zip(opening, cells, strict=True))}</tr>"

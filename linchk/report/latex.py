@@ -1,0 +1,67 @@
+"""A document as a LaTeX file that compiles with amsmath and longtable alone."""
+
+from linchk.report.document import (
+    Block,
+    Document,
+    Equation,
+    Facts,
+    Heading,
+    Items,
+    Line,
+    Paragraph,
+    Strong,
+    Table,
+    spans,
+)
+from linchk.report.maths import typeset
+from linchk.report.notations import Latex, escape_latex
+
+PREAMBLE = r"""\documentclass{article}
+\usepackage{amsmath,longtable}
+\usepackage[margin=2.5cm]{geometry}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{1ex}
+\begin{document}
+\raggedright"""
+DISPLAY_CHARACTERS = 250
+
+
+def to_latex(document: Document) -> str:
+    return "\n\n".join([PREAMBLE, *filter(None, map(_block, document.blocks)), r"\end{document}"])
+
+
+def _line(line: Line) -> str:
+    parts = []
+    for span in spans(line):
+        if isinstance(span, Strong):
+            parts.append(f"\\textbf{{{escape_latex(span.text)}}}")
+        else:
+            parts.append(escape_latex(span) if isinstance(span, str) else f"${typeset(span, Latex())}$")
+    return "".join(parts)
+
+
+def _environment(name: str, lines: list[str], options: str = "") -> str:
+    return "\n".join([f"\\begin{{{name}}}{options}", *lines, f"\\end{{{name}}}"])
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading():
+            return f"\\subsection*{{{escape_latex(block.text)}}}"
+        case Paragraph():
+            return _line(block.line)
+        case Equation():
+            maths = typeset(block.expr, Latex())
+            # Only inline mathematics breaks across lines.
+            return f"\\[ {maths} \\]" if len(maths) < DISPLAY_CHARACTERS else f"$\\displaystyle {maths}$"
+        case Items():
+            return _environment(
+                "enumerate" if block.numbered else "itemize", [f"\\item {_line(x)}" for x in block.lines]
+            )
+        case Facts():
+            return _environment("description", [f"\\item[{escape_latex(k)}] {_line(line)}" for k, line in block.rows])
+        case Table():
+            rows = ["{}" + " & ".join(map(_line, row)) + r" \\" for row in (block.header, *block.rows)]
+            columns = "l" * block.labels + "r" * (len(block.header) - block.labels)
+            return _environment("longtable", [rows[0], r"\hline", *rows[1:]], f"{{{columns}}}")
+    return ""

@@ -1,0 +1,185 @@
+"""Lay out a SymPy expression in a notation. Terms and factors keep their order; `arrange` chooses a natural one."""
+
+import re
+from collections.abc import Sequence
+from decimal import Context, Decimal
+
+import sympy as sp
+
+from linchk.report.notations import Plain
+
+SUM, PRODUCT, POWER, ATOM = range(4)
+FUNCTION_NAMES = {"Abs": "abs", "Max": "max", "Min": "min", "ceiling": "ceil"}
+
+
+def plain(expr: sp.Basic) -> str:
+    return typeset(expr, Plain())
+
+
+def typeset(expr: sp.Basic, notation: Plain) -> str:
+    return _Layout(notation).at(SUM, expr)
+
+
+def arrange(expr: sp.Basic, parameters: Sequence[str] = ()) -> sp.Basic:
+    """An unevaluated copy in the order of a textbook: coefficients first, and terms in the parameters' order."""
+    rank = {name: position for position, name in enumerate(parameters)}
+
+    def natural(part: sp.Basic) -> tuple[int, list[str]]:
+        names = [symbol.name for symbol in part.free_symbols]
+        padded = sorted(re.sub(r"\d+", lambda digits: digits[0].zfill(6), name) for name in names)
+        return min((rank[name] for name in names if name in rank), default=-1), padded
+
+    def factor_order(part: sp.Basic) -> tuple[object, ...]:
+        first, names = natural(part)
+        simple = part.is_Symbol or (part.is_Pow and part.base.is_Symbol and part.exp.is_Number)
+        return (
+            not part.is_Number,
+            bool(names),
+            not all(s.name in rank for s in part.free_symbols),
+            not simple,
+            first,
+            names,
+        )
+
+    def visit(node: sp.Basic) -> sp.Basic:
+        if node.is_Atom or isinstance(node, sp.Piecewise | sp.Indexed):
+            return node
+        args = list(node.args)
+        if node.is_Mul:
+            args.sort(key=factor_order)
+        elif node.is_Add:
+            args.sort(key=natural)
+            lead = next((term for term in args if not term.could_extract_minus_sign()), args[0])
+            args.sort(key=lambda term: term is not lead)
+        if isinstance(node, sp.core.function.AppliedUndef):
+            return node.func(*map(visit, args))
+        return node.func(*map(visit, args), evaluate=False)
+
+    return visit(expr)
+
+
+def _decimal(number: sp.Expr) -> str | None:
+    """A number's digits, unless it is a fraction that reads better as one."""
+    if number.is_Float:
+        value = Context(prec=55).plus(Decimal(str(number))).normalize(Context(prec=55))
+        value = value if len(value.as_tuple().digits) <= 50 and number._prec > 60 else Context(prec=12).normalize(value)
+    elif 10**12 % number.q == 0 and (number.q == 1 or number.q > 8 or number.q == 5 or number.p > 20):
+        value = Context(prec=400).normalize(Context(prec=400).divide(number.p, number.q))
+    else:
+        return None
+    plain_size = value.adjusted() >= -5 and int(value.as_tuple().exponent) < 6
+    return f"{value:f}" if plain_size else f"{value:e}".replace("e+", "e")
+
+
+def _split(expr: sp.Basic) -> tuple[bool, list[sp.Basic], list[sp.Basic]]:
+    """A product's sign, and its factors above and below the line."""
+    negative, above, below = False, [], []
+    for factor in expr.args if expr.is_Mul else [expr]:
+        if factor.is_Mul:
+            inner = _split(factor)
+            negative, above, below = negative ^ inner[0], above + inner[1], below + inner[2]
+        elif factor.is_Number:
+            negative, size = negative ^ bool(factor < 0), abs(factor)
+            if _decimal(size):
+                above += [size] * (size is not sp.S.One)
+            elif size.p > 20 and _decimal(1 / size):
+                below.append(1 / size)
+            else:
+                above, below = above + [sp.Integer(size.p)] * (size.p != 1), [*below, sp.Integer(size.q)]
+        elif factor.is_Pow and factor.exp.is_Number and factor.exp < 0:
+            below.append(factor.base if factor.exp == -1 else sp.Pow(factor.base, -factor.exp, evaluate=False))
+        else:
+            above.append(factor)
+    for base in (10, 2):
+        logs = [i for i, factor in enumerate(above) if isinstance(factor, sp.log)]
+        if logs and sp.log(base) in below:
+            below.remove(sp.log(base))
+            above[logs[0]] = sp.Function(f"log{base}")(above[logs[0]].args[0])
+    return negative, above, below
+
+
+class _Layout:
+    def __init__(self, notation: Plain) -> None:
+        self.write = notation
+
+    def at(self, level: int, expr: sp.Basic) -> str:
+        """The expression, in brackets if it binds more loosely than `level`."""
+        text, binding = self._bound(expr)
+        return self.write.bracket(text) if binding < level else text
+
+    def _joined(self, sign: str, parts: Sequence[sp.Basic]) -> str:
+        between = self.write.operator(sign)
+        return self.write.row([piece for part in parts for piece in (between, self.at(SUM, part))][1:])
+
+    def _bound(self, expr: sp.Basic) -> tuple[str, int]:
+        write = self.write
+        if expr.is_Symbol:
+            return write.name(expr.name), ATOM
+        if isinstance(expr, sp.Indexed):
+            return write.row(
+                [write.name(expr.name.partition("[")[0]), write.bracket(self.at(SUM, expr.indices[0]), "[]")]
+            ), ATOM
+        if expr is sp.pi:
+            return write.pi(), ATOM
+        if expr is sp.E:
+            return write.call("exp", write.number("1")), ATOM
+        if expr.is_Number and expr >= 0 and (digits := _decimal(expr)):
+            return write.number(digits), PRODUCT if "e" in digits and write.stacks else ATOM
+        if expr.is_Relational:
+            return self._joined("=" if expr.rel_op == "==" else expr.rel_op, expr.args), SUM
+        if isinstance(expr, sp.Tuple):
+            return write.bracket(self._joined(",", expr.args), "[]"), ATOM
+        if isinstance(expr, sp.Piecewise):
+            return self._indicator(expr), ATOM
+        if expr.is_Add:
+            return self._sum(expr), SUM
+        if expr.is_Mul or expr.is_Number or (expr.is_Pow and expr.exp.is_Number and expr.exp < 0):
+            negative, above, below = _split(expr)
+            product = self._quotient(above, below)
+            return (write.row([write.operator("negative"), product]), SUM) if negative else (product, PRODUCT)
+        if expr.is_Pow:
+            return self._power(expr)
+        name = type(expr).__name__
+        return write.call(FUNCTION_NAMES.get(name, name), self._joined(",", expr.args)), ATOM
+
+    def _indicator(self, expr: sp.Piecewise) -> str:
+        value, condition = expr.args[0].args
+        inner = self.write.bracket(self._joined(condition.rel_op, condition.args))
+        return (
+            inner
+            if value == 1
+            else self.write.bracket(self.write.row([self.write.number("1"), self.write.operator("-"), inner]))
+        )
+
+    def _sum(self, expr: sp.Basic) -> str:
+        parts = [self.at(SUM, expr.args[0])]
+        for term in expr.args[1:]:
+            negative, above, below = _split(term)
+            parts += [self.write.operator("-" if negative else "+"), self._quotient(above, below)]
+        return self.write.row(parts)
+
+    def _quotient(self, above: list[sp.Basic], below: list[sp.Basic]) -> str:
+        write = self.write
+        if not below:
+            return self._product(above, PRODUCT)
+        if write.stacks:
+            return write.fraction(self._product(above, SUM), self._product(below, SUM))
+        bottom = self.at(POWER, below[0]) if len(below) == 1 else write.bracket(self._product(below, PRODUCT))
+        return write.fraction(self._product(above, PRODUCT), bottom)
+
+    def _product(self, factors: list[sp.Basic], level_if_alone: int) -> str:
+        if len(factors) < 2:
+            return self.at(level_if_alone, factors[0]) if factors else self.write.number("1")
+        parts: list[str] = []
+        for factor in factors:
+            digits_next = factor.is_Number or (factor.is_Pow and factor.base.is_Number)
+            word_next = factor.is_Symbol and len(factor.name) > 2 and factor.name.isalpha()
+            parts += [self.write.operator("." if digits_next or word_next else "*"), self.at(PRODUCT, factor)]
+        return self.write.row(parts[1:])
+
+    def _power(self, expr: sp.Pow) -> tuple[str, int]:
+        write = self.write
+        if expr.exp is sp.S.Half:
+            return write.call("sqrt", self.at(SUM, expr.base)), ATOM
+        base = "`e`" if not write.stacks and expr.base.is_Symbol and expr.base.name == "e" else self.at(ATOM, expr.base)
+        return write.power(base, self.at(SUM if write.stacks else ATOM, expr.exp)), POWER

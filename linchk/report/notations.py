@@ -1,0 +1,158 @@
+"""Three ways to write mathematics: as linchk reads it, as LaTeX, and as MathML. Each escapes the names it is given."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Sequence
+
+GREEK = {
+    name.capitalize() if letter.isupper() else name: letter
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΦΨΩ"
+    for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
+}
+LATEX_CHARACTERS = {
+    **{character: f"\\{character}" for character in "#$%&_{}"},
+    **{letter: f"\\ensuremath{{\\{name}}}" for name, letter in GREEK.items()},
+    **{character: f"\\ensuremath{{{character}}}" for character in "<>|"},
+    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "[": "{[}", "]": "{]}"},
+    **{"²": r"\ensuremath{^2}", "³": r"\ensuremath{^3}", "±": r"\ensuremath{\pm}", "…": r"\ldots{}", "`": r"\`{}"},
+}
+
+
+def escape_latex(text: str) -> str:
+    """pdfLaTeX sets Latin letters; any other character appears as its code point."""
+    return "".join(
+        LATEX_CHARACTERS.get(c) or (c if c.isprintable() and (c.isascii() or "À" <= c <= "ü") else f"U+{ord(c):04X}")
+        for c in text
+    )
+
+
+def _stem_and_subscript(name: str) -> tuple[str, str]:
+    """`beta0` is set as β₀ and `Vmax` as V with a subscript; a word stays a word."""
+    name = "epsilon" if name == "eps" else name
+    match = re.fullmatch(rf"({'|'.join(GREEK)}|[A-Za-z])(?:_([A-Za-z0-9_]+)|(\d+|max|min|inf|(?<=[KVE])[mdai]))?", name)
+    return (match[1], (match[2] or match[3] or "").replace("_", ",")) if match else (name, "")
+
+
+class Plain:
+    """Text that linchk reads back as the same expression."""
+
+    stacks = False
+    """Whether fractions and exponents are set apart by position, and so need no brackets."""
+
+    def name(self, name: str) -> str:
+        bare = name.isidentifier() and name != "pi" and unicodedata.is_normalized("NFKC", name)
+        return name if bare and not set(name) & set(GREEK.values()) else f"`{name.replace('`', '``')}`"
+
+    def number(self, text: str) -> str:
+        return text
+
+    def pi(self) -> str:
+        return "pi"
+
+    def operator(self, sign: str) -> str:
+        return {",": ", ", "*": "*", ".": "*", "negative": "-"}.get(sign, f" {sign} ")
+
+    def row(self, parts: Sequence[str]) -> str:
+        return "".join(parts)
+
+    def bracket(self, inner: str, pair: str = "()") -> str:
+        return pair[0] + inner + pair[1]
+
+    def fraction(self, top: str, bottom: str) -> str:
+        return f"{top}/{bottom}"
+
+    def power(self, base: str, exponent: str) -> str:
+        return f"{base}^{exponent}"
+
+    def call(self, function: str, arguments: str) -> str:
+        return f"{function}({arguments})"
+
+
+class Latex(Plain):
+    stacks = True
+
+    def name(self, name: str) -> str:
+        stem, subscript = _stem_and_subscript(name)
+        letter = f"\\{stem}" if stem in GREEK else stem if len(stem) == 1 and stem.isascii() and stem.isalpha() else ""
+        if not letter:
+            return f"\\textrm{{{escape_latex(name)}}}"
+        subscript = f"\\mathrm{{{subscript}}}" if re.search("[A-Za-z]", subscript) else subscript
+        return f"{letter}_{{{subscript}}}" if subscript else letter + " " * (stem in GREEK)
+
+    def number(self, text: str) -> str:
+        mantissa, _, exponent = text.partition("e")
+        return f"{mantissa} \\times 10^{{{int(exponent)}}}" if exponent else text
+
+    def pi(self) -> str:
+        return r"\pi "
+
+    def operator(self, sign: str) -> str:
+        signs = {"*": r" \, ", ".": r" \cdot ", ">=": r" \ge ", "<=": r" \le ", "!=": r" \ne ", "==": " = "}
+        return signs.get(sign) or super().operator(sign)
+
+    def bracket(self, inner: str, pair: str = "()") -> str:
+        return f"\\left{pair[0]}{inner}\\right{pair[1]}"
+
+    def fraction(self, top: str, bottom: str) -> str:
+        return f"\\frac{{{top}}}{{{bottom}}}"
+
+    def power(self, base: str, exponent: str) -> str:
+        return f"{base}^{{{exponent}}}"
+
+    def call(self, function: str, arguments: str) -> str:
+        if function == "sqrt":
+            return f"\\sqrt{{{arguments}}}"
+        if function == "abs":
+            return f"\\left\\lvert {arguments}\\right\\rvert "
+        if function in ("log10", "log2"):
+            return f"\\log_{{{function[3:]}}}{self.bracket(arguments)}"
+        head = self.name(function) if _stem_and_subscript(function)[0] != function or len(function) == 1 else ""
+        return (head or f"\\operatorname{{{escape_latex(function)}}}") + self.bracket(arguments)
+
+
+class MathML(Plain):
+    stacks = True
+
+    def name(self, name: str) -> str:
+        stem, subscript = _stem_and_subscript(name)
+        letter = f"<mi>{html.escape(GREEK.get(stem, stem))}</mi>"
+        return f"<msub>{letter}<mn>{subscript}</mn></msub>" if subscript else letter
+
+    def number(self, text: str) -> str:
+        mantissa, _, exponent = text.partition("e")
+        if not exponent:
+            return f"<mn>{text}</mn>"
+        scale = self.power("<mn>10</mn>", f"<mn>{int(exponent)}</mn>".replace("-", "−"))
+        return self.row([f"<mn>{mantissa}</mn><mo>×</mo>", scale])
+
+    def pi(self) -> str:
+        return "<mi>π</mi>"
+
+    def operator(self, sign: str) -> str:
+        if sign == "*":
+            return '<mspace width="0.17em"></mspace>'
+        signs = {"-": "−", "negative": "−", ".": "·", ">=": "≥", "<=": "≤", "!=": "≠", "==": "="}
+        return f"<mo>{html.escape(signs.get(sign, sign))}</mo>"
+
+    def row(self, parts: Sequence[str]) -> str:
+        return parts[0] if len(parts) == 1 else f"<mrow>{''.join(parts)}</mrow>"
+
+    def bracket(self, inner: str, pair: str = "()") -> str:
+        stretch = "" if "<mfrac>" in inner else ' stretchy="false"'
+        return self.row([f"<mo{stretch}>{pair[0]}</mo>", inner, f"<mo{stretch}>{pair[1]}</mo>"])
+
+    def fraction(self, top: str, bottom: str) -> str:
+        return f"<mfrac>{top}{bottom}</mfrac>"
+
+    def power(self, base: str, exponent: str) -> str:
+        return f"<msup>{base}{exponent}</msup>"
+
+    def call(self, function: str, arguments: str) -> str:
+        if function == "sqrt":
+            return f"<msqrt>{arguments}</msqrt>"
+        if function == "abs":
+            return self.bracket(arguments, "||")
+        based = function in ("log10", "log2")
+        head = f"<msub><mi>log</mi><mn>{function[3:]}</mn></msub>" if based else self.name(function)
+        return self.row([head, self.bracket(arguments)])

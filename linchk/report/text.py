@@ -1,0 +1,92 @@
+"""A document as plain text for a terminal."""
+
+import textwrap
+from collections.abc import Callable, Iterator
+
+from linchk.errors import printable
+from linchk.report.document import (
+    Block,
+    Document,
+    Equation,
+    Facts,
+    Heading,
+    Items,
+    Line,
+    Paragraph,
+    Strong,
+    Table,
+    spans,
+)
+from linchk.report.maths import plain
+
+WIDTH = 100
+# Stand-ins that survive wrapping: a space inside mathematics, and the two ends of bold text.
+GLUE, BOLD, UNBOLD = "\x00", "\x01", "\x02"
+
+
+def to_text(document: Document, *, width: int = WIDTH, bold: bool = False) -> str:
+    text = "\n\n".join("\n".join(lines) for block in document.blocks if (lines := list(_block(block, width))))
+    styles = {GLUE: " ", BOLD: "\x1b[1m" if bold else "", UNBOLD: "\x1b[0m" if bold else ""}
+    return text.replace(f"{UNBOLD}\t\n\n", f"{UNBOLD}\n").translate(str.maketrans(styles))
+
+
+def _safe(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def _line(line: Line) -> str:
+    parts = []
+    for span in spans(line):
+        if isinstance(span, Strong):
+            parts.append(BOLD + _safe(span.text) + UNBOLD)
+        elif isinstance(span, str):
+            parts.append(_safe(span))
+        else:
+            written = _safe(plain(span))
+            parts.append(written.replace(" ", GLUE) if len(written) < WIDTH * 0.6 else written)
+    return "".join(parts)
+
+
+def _wrapped(line: Line, width: int, lead: str = "") -> list[str]:
+    indent = " " * len(lead)
+    return textwrap.wrap(
+        _line(line),
+        width,
+        initial_indent=lead,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _block(block: Block, width: int) -> Iterator[str]:
+    match block:
+        case Heading():
+            yield f"{_line(Strong(block.text))}\t"  # the tab marks that no blank line follows
+        case Paragraph():
+            yield from _wrapped(block.line, width)
+        case Equation():
+            yield from _wrapped(block.expr, width, "  ")
+        case Items():
+            for number, line in enumerate(block.lines, 1):
+                yield from _wrapped(line, width, f"  {number}. " if block.numbered else "  - ")
+        case Facts():
+            labels = max(len(_safe(label)) for label, _ in block.rows)
+            for label, line in block.rows:
+                yield from _wrapped(line, width, f"  {_safe(label):{labels}}  ")
+        case Table():
+            yield from _table(block)
+
+
+def _table(table: Table) -> Iterator[str]:
+    rows = [[_line(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    for row in rows:
+        pad: list[Callable[[str, int], str]] = [str.ljust if i < table.labels else str.rjust for i in range(len(row))]
+        yield "  " + "  ".join(how(cell, width) for how, cell, width in zip(pad, row, widths, strict=True)).rstrip()
+
+
+def line_text(line: Line) -> str:
+    """One line with no styling, for JSON and messages."""
+    return "".join(s.text if isinstance(s, Strong) else s if isinstance(s, str) else plain(s) for s in spans(line))
