@@ -63,7 +63,7 @@ def _eliminate(
         held = [[u for u in unknowns if u in left.free_symbols] for left, _ in equations]
         attempts = sorted(((i, u) for i, names in enumerate(held) for u in names), key=lambda pair: len(held[pair[0]]))
         for quadratic, (index, unknown) in itertools.product((False, True), attempts[: 4 * MOST_TANGLED]):
-            if isolated := _isolate(*equations[index], unknown, quadratic):
+            if isolated := isolate(*equations[index], unknown, quadratic):
                 break
         else:
             return None
@@ -94,8 +94,8 @@ def _polar(equations: list[Equation], unknowns: set[sp.Symbol]) -> list[Equation
     return equations
 
 
-def _isolate(
-    left: sp.Expr, right: sp.Expr, unknown: sp.Symbol, quadratic: bool
+def isolate(
+    left: sp.Expr, right: sp.Expr, unknown: sp.Symbol, quadratic: bool = False
 ) -> tuple[sp.Expr, list[sp.Basic]] | None:
     """Undo the operations around the unknown, taking the principal branch of each."""
     needs: list[sp.Basic] = []

@@ -60,7 +60,7 @@ def _candidates(
 ) -> Iterator[tuple[Values, Values]]:
     small = len(parameters) < 100
     movers = [[p] for p in blamed[:3]] * small + [list(blamed[:2]), list(parameters)]
-    for data, rest, (low, high), moving in itertools.product((1, 2, 3), (1, 2), ((0, 2), (1, 3), (-1, 1)), movers):
+    for moving, data, rest, (low, high) in itertools.product(movers, (1, 2, 3), (1, 2), ((0, 2), (1, 3), (-1, 1))):
         start = dict.fromkeys(parameters, sp.Integer(rest)) | dict.fromkeys(variables, sp.Integer(data))
         yield start | dict.fromkeys(moving, sp.Integer(low)), dict.fromkeys(moving, sp.Integer(high))
     suspects = suspect_terms(expr, set(parameters))

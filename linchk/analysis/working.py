@@ -148,16 +148,14 @@ class Working:
             yield "Rename ", renamed
 
     def _form(self, form: LinearForm) -> Iterator[tuple[str, Line]]:
-        if not self.found.is_linear and len(form.basis) <= MOST_TERMS:
+        if form.symbols != form.coefficients and len(form.basis) <= MOST_TERMS:
             yield "Linear form", self.combination(form, form.symbols)
         yield "Basis functions", listing(map(self.show, form.basis))
         if form.offset != 0:
             yield "Offset", self.show(form.offset)
         if len(form.basis) <= MOST_TERMS:
             at_row = {symbol(name): sp.Indexed(symbol(name), symbol("i")) for name in self.found.variables}
-            with sp.evaluate(False):
-                row = sp.Tuple(*(self.show(g).xreplace(at_row) for g in form.basis))
-            yield "Row i of the matrix", row
+            yield "Row i of the matrix", sp.Tuple(*(self.show(g.xreplace(at_row)) for g in form.basis))
         if form.symbols != form.coefficients:
             yield from self._way_back(form)
         if form.conditions:

@@ -4,6 +4,8 @@ import contextlib
 import re
 from collections.abc import Iterator, Sequence
 
+import sympy as sp
+
 from linchk.errors import FormulaError
 from linchk.formula.build import Requirement, build, symbol
 from linchk.formula.conventions import fold, looks_like_parameter
@@ -15,8 +17,9 @@ from linchk.formula.sides import read_sides
 from linchk.formula.syntax import EXAMPLE, parse
 from linchk.formula.tree import Node
 
-__all__ = ["Model", "Names", "Requirement", "listed", "read_formula", "symbol", "words"]
+__all__ = ["Model", "Names", "Requirement", "listed", "read_expression", "read_formula", "symbol", "words"]
 
+QUOTED = re.compile(r"`([^`]+)`|\\text\{([^{}]+)\}")
 Names = str | Sequence[str] | None
 """A list of names, or one string with commas between them."""
 
@@ -30,11 +33,19 @@ def listed(names: Names) -> tuple[str, ...] | None:
 def words(formula: str) -> set[str]:
     """Everything in the text that might name a column. A table's header is found by these."""
     _refuse_other_than_text(formula)
-    quoted = re.findall(r"`([^`]+)`", formula) + re.findall(r"\\text\{([^{}]+)\}", formula)
-    plain = re.findall(r"[^\W\d][\w.]*", formula) + re.findall(
-        r"[^\W\d_]+\d*", fold(re.sub(r"_\{?(?=\d)", "", formula))
-    )
+    quoted = [backticked or text for backticked, text in QUOTED.findall(formula)]
+    rest = QUOTED.sub(" ", formula)
+    plain = re.findall(r"[^\W\d][\w.]*", rest) + re.findall(r"[^\W\d_]+\d*", fold(re.sub(r"_\{?(?=\d)", "", rest)))
     return {*quoted, *plain, *(word[1:] for word in plain if len(word) in (2, 3))}
+
+
+def read_expression(text: str) -> sp.Expr:
+    """An expression whose names have no roles."""
+    with _pointing_into(text):
+        syntax = parse(text)
+        node = Reader(text, syntax, ()).read(next(part for part in syntax.parts if part.parts), {})
+        refuse_stray_dots(node)
+        return build(node)
 
 
 def read_formula(

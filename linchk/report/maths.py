@@ -27,7 +27,7 @@ def arrange(expr: sp.Basic, parameters: Sequence[str] = ()) -> sp.Basic:
     def natural(part: sp.Basic) -> tuple[int, list[str]]:
         names = [symbol.name for symbol in part.free_symbols]
         padded = sorted(re.sub(r"\d+", lambda digits: digits[0].zfill(6), name) for name in names)
-        return min((rank[name] for name in names if name in rank), default=-1), padded
+        return min((rank[name] for name in names if name in rank), default=len(rank) if names else -1), padded
 
     def factor_order(part: sp.Basic) -> tuple[object, ...]:
         first, names = natural(part)

@@ -156,3 +156,13 @@ class MathML(Plain):
         based = function in ("log10", "log2")
         head = f"<msub><mi>log</mi><mn>{function[3:]}</mn></msub>" if based else self.name(function)
         return self.row([head, self.bracket(arguments)])
+
+
+class Quoted(Plain):
+    """Text with every name in backticks, so that no convention takes part in reading it back."""
+
+    def name(self, name: str) -> str:
+        return f"`{name.replace('`', '``')}`"
+
+    def call(self, function: str, arguments: str) -> str:
+        return super().call(re.sub("^a(?=sin|cos|tan)", "arc", function), arguments)

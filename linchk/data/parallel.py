@@ -1,0 +1,63 @@
+"""Threads over blocks, each with one BLAS thread, and a hook for progress bars."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+S = TypeVar("S")
+T = TypeVar("T")
+MOST_THREADS = 8
+
+progress: ContextVar[Callable[[str, float], None]] = ContextVar("progress", default=lambda task, share: None)
+"""Called with what is being done and the share of it that is done."""
+
+
+def in_order(work: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+    """Like `map`. Only a few items are in hand at once, so memory does not grow with their number."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = min(cores, MOST_THREADS)
+    pending: deque[Future[T]] = deque()
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the first user sets it and the last one puts it back."""
+
+    lock = threading.Lock()
+    users = 0
+    limiter: Any = None
+
+
+@functools.cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """On small blocks BLAS's own threads cost more than they give."""
+    with _BlasLimit.lock:
+        if not _BlasLimit.users:
+            _BlasLimit.limiter = _controller().limit(limits=1, user_api="blas")
+        _BlasLimit.users += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.users -= 1
+            if not _BlasLimit.users:
+                _BlasLimit.limiter.restore_original_limits()

@@ -1,0 +1,106 @@
+"""Write a file whole or not at all, and a table block by block."""
+
+import contextlib
+import csv
+import io
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from linchk.data.rows import Array
+from linchk.errors import DataError, printable
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy")
+
+
+@contextlib.contextmanager
+def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """The file appears, or replaces an older one, only once all of it is written."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    try:
+        if target.exists() and not target.is_file():
+            raise DataError(f"Cannot write {path}: it is not an ordinary file.", "Give a file's name.")
+        with draft.open("xb") as stream:
+            yield stream
+        draft.replace(target)
+    except OSError as error:
+        raise DataError(f"Cannot write {path}: {error.strerror}.", "Check the folder and its free space.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def write_table(path: str | os.PathLike[str], names: Sequence[str], blocks: Iterable[Array]) -> int:
+    """In the format that the suffix names. Each block has one row for each of the table's. Returns the count of rows."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in TABLE_SUFFIXES:
+        raise DataError(f"Cannot tell a format from the name {path}.", f"End it in one of {', '.join(TABLE_SUFFIXES)}.")
+    with whole_file(path) as stream:
+        if suffix == ".npy":
+            return _write_npy(stream, len(names), blocks)
+        if suffix == ".parquet":
+            return _write_parquet(stream, names, blocks)
+        return write_csv(stream, names, blocks, "\t" if suffix == ".tsv" else ",")
+
+
+def write_csv(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Array], separator: str = ",") -> int:
+    import polars as pl
+
+    header = io.StringIO()
+    # A spreadsheet would run a cell that starts with one of these.
+    csv.writer(header, delimiter=separator, lineterminator="\n").writerow(
+        re.sub(r"^(?=\s*[-=+@])", "'", printable(name)) for name in names
+    )
+    stream.write(header.getvalue().encode())
+    count = 0
+    for block in blocks:
+        stream.write(
+            pl.DataFrame(block, orient="row")
+            .fill_nan(None)
+            .write_csv(include_header=False, separator=separator, null_value="NA")
+            .encode()
+        )
+        count += len(block)
+    return count
+
+
+def _write_npy(stream: BinaryIO, width: int, blocks: Iterable[Array]) -> int:
+    def write_header(count: int) -> None:
+        np.lib.format.write_array_header_1_0(stream, {"descr": "<f8", "fortran_order": False, "shape": (count, width)})
+
+    count = 0
+    write_header(count)  # NumPy pads it so that the count can grow in place
+    for block in blocks:
+        stream.write(block.astype("<f8", copy=False).tobytes())
+        count += len(block)
+    stream.seek(0)
+    write_header(count)
+    return count
+
+
+def _write_parquet(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Array]) -> int:
+    import polars as pl
+    from polars.io.plugins import register_io_source
+
+    count = 0
+    failures: list[BaseException] = []
+
+    def frames(*_: object) -> Iterator[pl.DataFrame]:
+        nonlocal count
+        try:
+            for block in blocks:
+                count += len(block)
+                yield pl.DataFrame(block, schema=list(names), orient="row")
+        except BaseException as error:  # polars would turn it into an error of its own
+            failures.append(error)
+
+    register_io_source(frames, schema=dict.fromkeys(names, pl.Float64)).sink_parquet(stream, row_group_size=1 << 16)
+    if failures:
+        raise failures[0]
+    return count

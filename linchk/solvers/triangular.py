@@ -1,0 +1,65 @@
+"""The triangular factor R of a tall matrix. It has the matrix's inner products, and two of them merge into one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linchk.solvers import Array
+
+RANK_TOLERANCE = 1e-14
+"""Columns of unit length that some combination brings this close to zero are dependent, to within rounding."""
+
+
+def triangle(columns: Array) -> Array:
+    """`columns` holds one column of the matrix in each of its rows, as blocks are evaluated."""
+    return np.asarray(np.linalg.qr(columns.T, mode="r"))
+
+
+def merge(first: Array, second: Array) -> Array:
+    return triangle(np.vstack([first, second]).T)
+
+
+def lengths(matrix: Array) -> Array:
+    """Of the columns, without overflow; 1 for a column of zeros."""
+    return np.where((norms := np.hypot.reduce(matrix, axis=0, initial=0.0)) > 0, norms, 1.0)
+
+
+@dataclass(frozen=True)
+class Rank:
+    kept: NDArray[np.intp]
+    """Independent columns."""
+    null: Array
+    """One column for each of the others: a combination of the matrix's columns that gives zero."""
+    condition: float
+
+
+def rank_of(matrix: Array, tolerance: float = RANK_TOLERANCE) -> Rank:
+    """Judged on columns scaled to unit length, so that units play no part."""
+    width, scale = matrix.shape[1], lengths(matrix)
+    scaled = matrix / scale
+    singular = np.linalg.svd(scaled, compute_uv=False)
+    rank = int((singular > tolerance * singular.max(initial=0)).sum())
+    condition = float(singular[0] / singular[rank - 1]) if rank else 1.0
+    if rank == width:
+        return Rank(np.arange(width), np.empty((width, 0)), condition)
+
+    from scipy.linalg import qr
+
+    # Pivoting takes the longest column, so a slight taper breaks ties in favour of earlier ones.
+    order = qr(scaled * np.linspace(1, 0.99, width), mode="r", pivoting=True)[1]
+    kept, dropped = np.sort(order[:rank]), np.sort(order[rank:])
+    multiples = np.linalg.lstsq(scaled[:, kept], scaled[:, dropped], rcond=0)[0]
+    multiples[np.abs(multiples) < min(1e-6, 100 * tolerance * condition)] = 0
+    null = np.zeros((width, len(dropped)))
+    null[kept] = -multiples * scale[dropped] / scale[kept, None]
+    null[dropped, np.arange(len(dropped))] = 1
+    return Rank(kept, null, condition)
+
+
+def inverse_root(matrix: Array, rank: Rank) -> Array:
+    """W such that WW' is the inverse of the kept columns' inner products; zero in the other rows."""
+    root = np.zeros((matrix.shape[1], len(rank.kept)))
+    scale = lengths(matrix)[rank.kept]
+    root[rank.kept] = np.linalg.inv(triangle((matrix[:, rank.kept] / scale).T)) / scale[:, None]
+    return root
