@@ -19,7 +19,7 @@ class Workbook:
         try:
             book = CalamineWorkbook.from_filelike(stream)
             names = [_named(book.sheet_names, sheet)] if sheet is not None else book.sheet_names
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         except (CalamineError, OSError):
             raise DataError(
                 "The file is not a workbook that can be opened.", "Save it again, without a password."

@@ -1,7 +1,7 @@
 """A formula joined to a table: which column feeds each name, and what its categories make of the parameters."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -34,6 +34,10 @@ class Design:
 
     def per_level(self, name: str) -> list[str]:
         return self.varying[name].names(name) if name in self.varying else [name]
+
+    @property
+    def numeric(self) -> list[str]:
+        return [name for name in self.analysis.variables if self.columns[name].levels is None]
 
     @cached_property
     def indicators(self) -> dict[sp.Symbol, tuple[str, int]]:
@@ -82,10 +86,10 @@ class Design:
             values[indicator] = (block.values[name] == code).astype(np.float64)
         return values
 
-    def read(self, data: Any, sheet: str | int | None = None, optional: Iterable[str] = ()) -> Rows:
-        """New rows, read as the first were. `optional` names are read too if the table has them."""
+    def read(self, data: Any, sheet: str | int | None = None, optional: Mapping[str, str] | None = None) -> Rows:
+        """New rows, read as the first were. `optional` columns are read too if the table has them."""
         model = self.analysis.model
-        headers = {name: model.columns.get(name, name) for name in (*model.variables, *optional)}
+        headers = {name: model.columns.get(name, name) for name in model.variables} | dict(optional or {})
         table = open_table(data, {*headers, *headers.values()}, sheet)
         found = {}
         for name, header in headers.items():

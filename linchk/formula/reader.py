@@ -8,7 +8,7 @@ from linchk.errors import FormulaError
 from linchk.formula import limits
 from linchk.formula.chains import Chains, Link
 from linchk.formula.conventions import is_coefficient
-from linchk.formula.names import Speller, function_name
+from linchk.formula.names import MODULE, Speller, function_name
 from linchk.formula.series import fill_in, no_pattern, too_many_terms
 from linchk.formula.syntax import Syntax, rule
 from linchk.formula.tree import Kind, Node, Span, join, wrap
@@ -114,6 +114,7 @@ class Reader:
 
     def _links(self, factors: Sequence[Syntax], bound: Bound) -> list[Link]:
         links: list[Link] = []
+        factors = _with_calls_in_exponents(factors)
         for position, factor in enumerate(factors):
             self._nodes += 1
             if self._nodes > limits.NODES:
@@ -194,11 +195,8 @@ class Reader:
 
     def _exponent(self, base: Link, syntax: Syntax, following: Sequence[Syntax], bound: Bound) -> Node:
         *signs, factor = syntax.parts
-        nodes = self.chains.resolve(links := self._links([factor], bound), bound) if not _is_call(factor) else []
+        nodes = self.chains.resolve(links := self._links([factor], bound), bound)
         sign = "-" * (sum(sign.text == "-" for sign in signs) % 2)
-        if not nodes:
-            hint = "Put the whole exponent in brackets, as in x^(log(z))."
-            raise FormulaError("How far does this exponent reach?", hint, span=syntax.span)
         runs_on = bool(following) and not links[0].bracket and following[0].bare().kind != "DOTS"
         touches = runs_on and following[0].span[0] == factor.span[1] and not following[0].text.startswith("\\")
         exponential = base.word.strip() == "e" or (base.items and base.items[0].kind == "number")
@@ -265,8 +263,27 @@ def _is_series(factor: Syntax) -> bool:
     return factor.kind == "SERIES"
 
 
-def _is_call(factor: Syntax) -> bool:
-    return factor.kind == "NAME" and factor.text in ("log", "ln", "sqrt", "sin", "cos")
+def _with_calls_in_exponents(factors: Sequence[Syntax]) -> list[Syntax]:
+    """In b^log(x) the bracket belongs to the exponent, though the grammar ends the power before it."""
+    joined: list[Syntax] = []
+    for factor in factors:
+        if joined and (extended := _called_with(joined[-1], factor)):
+            joined[-1] = extended
+        else:
+            joined.append(factor)
+    return joined
+
+
+def _called_with(power: Syntax, argument: Syntax) -> Syntax | None:
+    if power.kind != "power":
+        return None
+    base, (*signs, top) = power.parts[0], power.parts[1].parts
+    if top.kind == "NAME" and function_name(MODULE.sub("", top.text).lstrip("\\")):
+        call = rule("signed", [rule("chain", [top, argument])])
+        extended: Syntax | None = rule("group", [Syntax("OPEN", top.span, "("), call, Syntax("CLOSE", argument.span, ")")])
+    else:
+        extended = _called_with(top, argument)
+    return extended and rule("power", [base, rule("exponent", [*signs, extended])])
 
 
 def _base_and_exponent(factor: Syntax) -> tuple[Syntax, Syntax | None]:

@@ -74,10 +74,12 @@ def project(problem: Separable, theta: Array, derivatives: bool = True) -> Point
     residual = upper[:, m:, m] * scale[:, m : m + 1]
     # The derivative of the fitted values: that of each basis column times its coefficient, less that of y.
     multipliers = np.column_stack([scaled, -np.ones(count)]) * scale[:, m : m + 1]
-    jacobian = np.zeros((count, width - m, q))
+    jacobian = np.zeros((count, width, q))
     for position, (column, parameter) in enumerate(problem.slopes if derivatives else (), m + 1):
         weight = multipliers[:, column] * (scale[:, position] / scale[:, column])
-        jacobian[:, :, parameter] += upper[:, m:, position] * weight[:, None]
+        jacobian[:, :, parameter] += upper[:, :, position] * weight[:, None]
+    # What the linear coefficients can absorb leaves only rounding noise, which must not steer a step.
+    jacobian = jacobian[:, m:] * (np.abs(jacobian[:, m:]).max(1) > 1e-13 * np.abs(jacobian).max(1))[:, None]
     valid &= np.isfinite(coefficients).all(1) & np.isfinite(jacobian).all((1, 2)) & np.isfinite(residual[:, 0] ** 2)
     jacobian[~valid], residual[~valid] = 0, 0
     size = ((upper[:, : m + 1, : m + 1] ** 2).sum(1) * multipliers**2).max(1)

@@ -23,12 +23,16 @@ def search(
     q = len(problem.low)
     screened, refined = min(300 * q + 100, 1_500), min(10 * q + 2, 40)
     leaders = descend(problem, project(problem, _inside(problem, starts, random)), 60, 1e-9) if len(starts) else None
-    patience, idle = min(q, 3) + (q > 5) + (q > 8), 0
+    patience, idle = min(q, 8), 0
     for _ in range(MOST_ROUNDS):
         candidates = draw(screened)
+        pools = [candidates]
         if leaders is not None and q > 1:
-            _inherit(candidates[: 2 * screened // 3], leaders.theta, groups, random)
-        found = _refine(problem, _screen(problem, _inside(problem, candidates, random), refined, random))
+            # Screened apart, since a leader's offspring would crowd out every fresh candidate.
+            pools = np.array_split(candidates, 2)
+            _inherit(pools[0], leaders.theta, groups, random)
+        chosen = [_screen(problem, _inside(problem, pool, random), refined // len(pools), random) for pool in pools]
+        found = _refine(problem, np.vstack(chosen), leaders)
         record = np.inf if leaders is None else leaders.rss.min()
         leaders = distinct(found if leaders is None else together(leaders, found))
         improved = leaders.rss[0] < record * (1 - 1e-5) - leaders.noise[0] or not np.isfinite(leaders.rss[0])
@@ -82,8 +86,11 @@ def _screen(problem: Separable, candidates: Array, count: int, random: np.random
     return candidates[np.append(order[: count // 2], rest[(len(rest) * random.random(count // 2) ** 2).astype(int)])]
 
 
-def _refine(problem: Separable, candidates: Array) -> Points:
+def _refine(problem: Separable, candidates: Array, leaders: Points | None) -> Points:
     points = descend(problem, project(problem, candidates), 10, 1e-5, damping=1e-2)
+    if leaders is not None:  # there is nothing to learn from those that are sliding into a known minimum
+        known = np.isclose(points.rss[:, None], leaders.rss, rtol=1e-3, atol=0) & (points.rss[:, None] >= leaders.rss)
+        points.rss[known.any(axis=1)] = np.inf
     points = descend(problem, points.best(max(4, len(candidates) // 3)), 20, 1e-7)
     return descend(problem, points.best(3), 50, 1e-9, damping=1e-5)
 

@@ -1,0 +1,134 @@
+"""One reduction of a model on the data: its least-squares problems at three sizes, and candidates to start from."""
+
+import functools
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from linchk.data import Array
+from linchk.design.program import Program, compiled
+from linchk.fitting.linear_route import bounds_of
+from linchk.fitting.observations import Observations, Piece
+from linchk.fitting.options import Constraints
+from linchk.fitting.reduction import Reduction
+from linchk.fitting.seeding import Seeder, favoured_cycles
+from linchk.formula import symbol
+from linchk.solvers.projection import Points, Separable
+from linchk.solvers.triangular import merge, triangle
+
+SEARCH_ROWS = 260
+
+
+class Landscape:
+    def __init__(
+        self, observations: Observations, left: sp.Expr, reduction: Reduction, limits: Constraints, seed: int
+    ) -> None:
+        self.observations, self.reduction = observations, reduction
+        self.random = np.random.default_rng(seed)
+        self._left, self._limits = left, limits
+        values = [*reduction.basis, left - reduction.offset]
+        self._programs = {False: compiled(*values), True: compiled(*values, *reduction.slopes.values())}
+        self.is_sampled = observations.sample.size < observations.count
+        self.sampled = self._on(observations.sample)
+        self.whole = self._problem(self._compressed) if self.is_sampled else self.sampled
+
+    @cached_property
+    def thinned(self) -> Separable:
+        """Few enough rows for a search: one from each stretch of the sorted sample, and the response's extremes."""
+        sample, wanted = self.observations.sample, max(SEARCH_ROWS, 15 * len(self.observations.design.parameters))
+        if sample.size <= wanted * 1.3:
+            return self.sampled
+        spaced = ((np.arange(wanted) + self.random.random(wanted)) * sample.size / wanted).astype(int)
+        order = np.argsort(sample.value(self._left))
+        return self._on(sample.take(np.unique([*spaced, *order[:4], *order[-4:]])))
+
+    def _problem(self, evaluate: Callable[[Array, bool], Array]) -> Separable:
+        reduction = self.reduction
+        return Separable(
+            evaluate, len(reduction.basis), list(reduction.slopes), *bounds_of(reduction.searched, self._limits)
+        )
+
+    def _evaluator(self, theta: Array, derivatives: bool) -> Callable[[Piece], Array]:
+        values, slopes = len(self.reduction.basis) + 1, len(self.reduction.slopes) * derivatives
+        parameters = {p: theta[:, j, None] for j, p in enumerate(self.reduction.searched)}
+        return functools.partial(
+            _columns, self._programs[derivatives], parameters, (values + slopes, len(theta)), values
+        )
+
+    def _on(self, piece: Piece) -> Separable:
+        return self._problem(lambda theta, derivatives: self._evaluator(theta, derivatives)(piece))
+
+    def _compressed(self, theta: Array, derivatives: bool) -> Array:
+        width = len(self.reduction.basis) + len(self.reduction.slopes) + 1
+        evaluators = [self._evaluator(row[None], derivatives) for row in theta]
+        summaries = [
+            self.observations.reduce(lambda piece, at=at: triangle(at(piece)[0]), merge, width) for at in evaluators
+        ]  # type: ignore[misc]
+        return np.array(summaries).transpose(0, 2, 1)
+
+    def named(self, point: Points) -> dict[str, float]:
+        """The user's parameters at one point; NaN where no values give its coefficients."""
+        reduction = self.reduction
+        values = dict(
+            zip([*reduction.searched, *reduction.symbols], [*point.theta[0], *point.coefficients[0]], strict=True)
+        )
+        solved = dict(zip(reduction.solved, compiled(*reduction.solved.values())(values), strict=True))
+        again = compiled(*reduction.coefficients)(values | solved)
+        reached = np.allclose(
+            again, point.coefficients[0], rtol=1e-7, atol=1e-12 * np.abs(point.coefficients).max(initial=0)
+        )
+        return {p.name: float(values[p]) for p in reduction.searched} | {
+            p.name: float(v) if reached else np.nan for p, v in solved.items()
+        }
+
+    def draw(self, count: int) -> Array:
+        """A parameter that varies by level is drawn once, and starts near that value at every level."""
+        design, reduction, sample = self.observations.design, self.reduction, self.observations.sample
+        leader = {}
+        for name in design.varying:
+            family = [p for p in map(symbol, design.per_level(name)) if p in reduction.searched]
+            leader |= {p: family[0] for p in family[1:]}
+        single = dict.fromkeys(leader, sp.S.Zero) | dict.fromkeys(design.indicators, sp.S.One)
+        seeder = Seeder(
+            [p for p in reduction.searched if p not in leader],
+            sample,
+            sample.value(self._left),
+            *self._cycles,
+            self.random,
+            count,
+        )
+        drawn = seeder.draw([g.xreplace(single) for g in reduction.basis], reduction.offset.xreplace(single))
+        theta = np.hstack([np.broadcast_to(drawn[leader.get(p, p)], (count, 1)) for p in reduction.searched])
+        for j, p in enumerate(reduction.searched):
+            if p.name in self._limits.start:
+                theta[: count // 4, j] = self._limits.start[p.name]
+        return theta
+
+    @cached_property
+    def _cycles(self) -> tuple[Array, float]:
+        sample = self.observations.sample
+        waves = sp.Tuple(*self.reduction.basis, self.reduction.offset).atoms(sp.sin, sp.cos, sp.tan)
+        clocks = [name for name in sample.values if any(wave.has(name) for wave in waves)]
+        found = [
+            favoured_cycles(sample.values[name], sample.value(self._left), self.observations.count) for name in clocks
+        ]
+        return np.concatenate([cycles for cycles, _ in found] or [np.ones(1)]), max(
+            (most for _, most in found), default=2.0
+        )
+
+
+def _columns(
+    program: Program, parameters: dict[sp.Symbol, Array], shape: tuple[int, int], values: int, piece: Piece
+) -> Array:
+    program({**piece.values, **parameters}, columns := np.empty((*shape, piece.size)))
+    finite_slopes(columns[values:])
+    return (columns if piece.roots is None else columns * piece.roots).transpose(1, 0, 2)
+
+
+def finite_slopes(slopes: Array) -> Array:
+    """Where a function has a value and its derivative is 0*inf, as x^b's is at x = 0, the derivative's limit is zero."""
+    if not np.isfinite(slopes.sum()):
+        slopes[~np.isfinite(slopes)] = 0
+    return slopes

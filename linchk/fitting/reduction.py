@@ -1,0 +1,108 @@
+"""Split a model's parameters into those that a linear solve finds and those that must be searched for.
+
+Besides the plainly linear ones, a parameter is solved for when the model is linear in some renaming of it: with w
+fixed, A*sin(w*x + p) is A*cos(p)*sin(w*x) + A*sin(p)*cos(w*x), so only w is searched.
+"""
+
+import functools
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import sympy as sp
+
+from linchk.analysis.dependence import OverBudget
+from linchk.analysis.inverse import invert
+from linchk.analysis.linearity import conflicts, largest_unconflicted, split_linear
+from linchk.analysis.separation import ONE, Separator
+from linchk.design.program import derivative
+from linchk.formula import symbol
+
+MOST_RENAMED = 30
+
+
+@dataclass(frozen=True)
+class Reduction:
+    searched: tuple[sp.Symbol, ...]
+    basis: tuple[sp.Expr, ...]
+    offset: sp.Expr
+    symbols: tuple[sp.Symbol, ...]
+    """Of the basis's coefficients."""
+    solved: dict[sp.Symbol, sp.Expr]
+    """Each solved parameter, from those symbols and the searched parameters."""
+    coefficients: tuple[sp.Expr, ...]
+
+    @cached_property
+    def slopes(self) -> dict[tuple[int, int], sp.Expr]:
+        """The nonzero derivatives of the basis, and then of y less the offset."""
+        columns = [*self.basis, -self.offset]
+        return {
+            (i, j): derivative(g, p) for i, g in enumerate(columns) for j, p in enumerate(self.searched) if g.has(p)
+        }
+
+    @cached_property
+    def groups(self) -> list[tuple[int, ...]]:
+        """The searched parameters of each term and each function in it, and each one alone."""
+        parts = [*self.basis, *sp.Add.make_args(self.offset)]
+        parts += [node for part in parts for node in sp.preorder_traversal(part) if node.is_Function or node.is_Pow]
+        held = [tuple(j for j, p in enumerate(self.searched) if p in part.free_symbols) for part in parts]
+        return [group for group in dict.fromkeys([*held, *((j,) for j in range(len(self.searched)))]) if group]
+
+
+@functools.lru_cache(maxsize=64)
+def reductions(
+    right: sp.Expr, parameters: tuple[sp.Symbol, ...], searched: frozenset[sp.Symbol]
+) -> tuple[Reduction, ...]:
+    """The plain split, after a renamed one if that searches less. `searched` parameters are never solved for."""
+    linear = largest_unconflicted(conflicts(right, [p for p in parameters if p not in searched]))
+    split = split_linear(right, set(linear))
+    assert split is not None
+    rest = tuple(p for p in parameters if p not in set(linear))
+    basis = tuple(split.get(p, sp.S.Zero) for p in linear)
+    plain = Reduction(rest, basis, split.get(ONE, sp.S.Zero), tuple(linear), {p: p for p in linear}, tuple(linear))
+
+    variables = right.free_symbols - set(parameters)
+    roles = Separator(parameters, variables)
+    # Splitting an exponential would overflow where the variable is far from zero.
+    inside = {
+        s
+        for node in right.atoms(sp.exp, sp.Pow)
+        if roles.is_mixed(node) and not _whole_power(node)
+        for s in node.free_symbols
+    }
+    best = plain
+    candidates = [p for p in rest if p not in inside | searched] if len(parameters) <= MOST_RENAMED else []
+    for extra in [
+        *([p] for p in candidates),
+        *([p, q] for p in candidates[:6] for q in candidates[:6] if p.name < q.name),
+    ]:
+        if set(extra).isdisjoint(best.solved):
+            best = _renamed(right, [*best.solved, *extra], parameters, variables) or best
+    return (plain,) if best is plain else (best, plain)
+
+
+def _whole_power(node: sp.Expr) -> bool:
+    return bool(node.is_Pow and node.exp.is_Integer and node.exp > 0)
+
+
+def _renamed(
+    right: sp.Expr, solved: list[sp.Symbol], parameters: tuple[sp.Symbol, ...], variables: Collection[sp.Symbol]
+) -> Reduction | None:
+    separator = Separator(solved, variables)
+    try:
+        terms = separator.terms(right)
+    except OverBudget:
+        return None
+    merged: dict[sp.Expr, sp.Expr] = {}
+    for (kernel, function), coefficient in terms.items():
+        if kernel is not ONE:
+            return None
+        known, unknown = coefficient.as_independent(*solved, as_Add=False)
+        merged[unknown] = merged.get(unknown, sp.S.Zero) + known * function
+    offset = merged.pop(ONE, sp.S.Zero)
+    if len(merged) != len(solved):
+        return None
+    symbols = tuple(symbol(f"(coefficient {i})") for i in range(len(merged)))
+    inverse = invert(list(merged), symbols, solved)
+    searched = tuple(p for p in parameters if p not in solved)
+    return inverse and Reduction(searched, tuple(merged.values()), offset, symbols, inverse.values, tuple(merged))
