@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from linchk.analysis.numeric import Drawn, Point, Probe, Real, Undefined
+from linchk.analysis.numeric import Point, Probe, Real, Undefined
 
 Split = dict[sp.Expr, sp.Expr]
 """What multiplies each parameter, and under the key 1 the offset."""

@@ -1,0 +1,20 @@
+"""The command line."""
+
+import io
+import signal
+import sys
+
+from linchk.cli.commands import app
+from linchk.errors import LinchkError
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Like Ctrl-C, so that a file being written is cleared away.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="linchk")
+    except LinchkError as error:
+        sys.exit(f"Error: {error}")

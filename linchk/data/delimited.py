@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import BinaryIO
 
-import charset_normalizer
 import polars as pl
 
+from linchk.data.encoding import encoding_of
 from linchk.data.header import SEARCHED_ROWS, best_header
 from linchk.data.parallel import progress
 from linchk.errors import DataError
@@ -32,15 +32,11 @@ class Delimited:
             if len(head) == HEAD_BYTES
             else len(head)
         )
-        match = charset_normalizer.from_bytes(
-            head[:cut], cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=1
-        ).best()
-        if match is None:
-            raise DataError("The file is not text, a workbook or Parquet.", RESAVE)
+        encoding = encoding_of(head[:cut])
         self._size = stream.seek(0, os.SEEK_END)
         stream.seek(0)
         self._stream = stream
-        self._text = io.TextIOWrapper(stream, encoding=match.encoding)
+        self._text = io.TextIOWrapper(stream, encoding=encoding)
         lines = [line.lstrip("\ufeff") for line in itertools.islice(iter(self._line, ""), SEARCHED_ROWS)]
         uncommented = [re.sub(r"^#+ ?(?=[^\W\d])", "", line[:HEAD_BYTES]).replace("\0", "") for line in lines]
         tables = {separator: [_cells(line, separator) for line in uncommented] for separator in (*SEPARATORS, *ALIGNED)}

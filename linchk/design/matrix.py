@@ -96,9 +96,8 @@ class Features:
     def filler(self, rows: Rows, exprs: Sequence[sp.Expr]) -> "Filler":
         return Filler(self.design, tuple(exprs), requirements(self.design, rows.columns, self.form), rows.place)
 
-    def blocks(self, rows: Rows) -> Iterator[Array]:
-        """The complete rows of the basis and the extras, a block at a time."""
-        exprs = [*self.form.basis, *self.extras(rows).values()]
+    def blocks(self, rows: Rows, exprs: Sequence[sp.Expr]) -> Iterator[Array]:
+        """The complete rows, a block at a time."""
         fill = self.filler(rows, exprs)
 
         def evaluate(block: Block) -> Array:
@@ -147,7 +146,6 @@ class DesignMatrix(Reportable):
     def __init__(self, features: Features, rows: Rows) -> None:
         self._features = features
         self.columns = features.columns
-        self.notes = (*rows.notes, *features.design.notes())
         extras, width = features.extras(rows), len(self.columns)
         exprs = [*features.form.basis, *extras.values()]
         matrix = rows.stack(features.filler(rows, exprs), len(exprs))
@@ -156,7 +154,9 @@ class DesignMatrix(Reportable):
             np.flatnonzero(missing) if isinstance(matrix, np.ndarray) else rows.reduce(_positions, np.append)
         )
         """The positions of the rows that missed a value."""
+        self.notes = (*rows.notes, *features.design.notes())
         if len(self.dropped):
+            self.notes += (dropped_note(len(self.dropped)),)
             matrix = matrix[np.delete(np.arange(rows.count), self.dropped)]
         beside = {name: matrix[:, width + i] for i, name in enumerate(extras)}
         self.X: Any = matrix[:, :width]
@@ -187,7 +187,7 @@ class DesignMatrix(Reportable):
     def document(self, *, pictures: bool = False) -> Document:
         beside = [self.offset] * (self._features.form.offset != 0) + [self.y] * (self.y is not None)
         head = np.column_stack([np.asarray(array[:SHOWN_ROWS]) for array in (self.X, *beside)])
-        return preview(self._features, head, len(self.X), len(self.dropped), self.notes)
+        return preview(self._features, head, len(self.X), self.notes)
 
 
 def _positions(block: Block) -> NDArray[np.intp]:
@@ -195,7 +195,7 @@ def _positions(block: Block) -> NDArray[np.intp]:
     return block.start + np.flatnonzero([] if missing is None else missing)
 
 
-def preview(features: Features, head: Array, count: int, dropped: int, notes: Sequence[str]) -> Document:
+def preview(features: Features, head: Array, count: int, notes: Sequence[str]) -> Document:
     """`head` holds the first rows of the basis, then of the offset and the response where there are any."""
     form, analysis, width = features.form, features.design.analysis, len(features.columns)
     beside = ["offset"] * (form.offset != 0) + [label(form.response)]
@@ -212,5 +212,4 @@ def preview(features: Features, head: Array, count: int, dropped: int, notes: Se
     facts += [("Offset", arrange(form.offset))] * (form.offset != 0)
     parts: list[Part] = [Equation(analysis.model.written), Facts(facts)]
     parts.append(Table([header[i] for i in shown], cells + [["..."] * len(shown)] * (count > SHOWN_ROWS), labels=0))
-    remarks = [*notes, *[dropped_note(dropped)] * bool(dropped)]
-    return Document("Design matrix", parts + [Items(remarks)] * bool(remarks))
+    return Document("Design matrix", parts + [Items(notes)] * bool(notes))

@@ -4,12 +4,11 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import sympy as sp
 
-from linchk.analysis.inverse import isolate
 from linchk.data import Block
 from linchk.data.parallel import one_blas_thread, progress
 from linchk.design.binding import analysis_for, bind, table_for
@@ -20,13 +19,13 @@ from linchk.fitting.fitter import Fit, check_weighting, fit_observations, requir
 from linchk.fitting.folds import Folds
 from linchk.fitting.observations import Observations
 from linchk.fitting.options import Options
-from linchk.fitting.target import LEVEL
+from linchk.fitting.plots import plot_errors, written
 from linchk.formula import Names, listed, symbol, words
 from linchk.report import Reportable
 from linchk.report.digits import rounded
 from linchk.report.document import Block as Part
 from linchk.report.document import Document, Items, Line, Paragraph, Table
-from linchk.report.maths import plain
+from linchk.report.figures import picture_of, shortened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -71,9 +70,7 @@ class Comparison(Reportable):
         rows: list[list[Line]] = [
             [
                 str(row.position + 1),
-                row.fit.analysis.model.written
-                if row.fit and len(row.formula) < 70
-                else row.formula[:66] + "..." * (len(row.formula) > 66),
+                shortened(row.formula, 60),
                 str(len(row.fit.params)) if row.fit else "-",
                 rounded(row.cv_mse),
                 rounded(row.train_mse),
@@ -93,24 +90,14 @@ class Comparison(Reportable):
         notes = [f"Model {row.position + 1}: {row.problem}" for row in self.ranking if row.problem]
         notes += [*best.data().rows.notes, *[dropped_note(best.dropped)] * bool(best.dropped)]
         if pictures:
-            from linchk.report.figures import picture_of
-
-            parts += picture_of(self._figure, "Training and held-out error of each model")
+            parts += picture_of(self.plot, "Training and held-out error of each model")
         return Document("Comparison of models", parts + [Items(notes)] * bool(notes))
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """Training against held-out error, in the order that the formulas were given."""
-        from linchk.report.figures import finish
-
-        return finish(self._figure(), path)
-
-    def _figure(self) -> "Figure":
-        from linchk.fitting.plots import plot_errors
-
         rows = sorted(self.ranking, key=lambda row: row.position)
-        return plot_errors(
-            [row.position + 1 for row in rows], [row.train_mse for row in rows], [row.cv_mse for row in rows]
-        )
+        figure = plot_errors([r.position + 1 for r in rows], [r.train_mse for r in rows], [r.cv_mse for r in rows])
+        return cast("Figure", written(figure, path))
 
 
 def compare(
@@ -197,11 +184,7 @@ def _assessed(
 
 
 def _squared_error(fit: Fit, rows: Observations) -> float:
-    model, curve = fit.analysis.model, fit.curve
-    response = symbol(model.response)
-    if not (solved := isolate(model.lhs, curve.undo, response)):
-        raise FitError(f"Cannot solve {plain(model.lhs)} for {response}.")
-    errors = rows.moments(response - solved[0].xreplace({LEVEL: curve.right}), curve.values)
+    errors = rows.moments(symbol(fit.analysis.model.response) - fit.response_model, fit.curve.values)
     return float(errors.squares + errors.weight * errors.mean**2)
 
 

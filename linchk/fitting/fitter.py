@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from linchk.fitting.inference import Statistics
 from linchk.fitting.linear_route import bounds_of, linear_route
 from linchk.fitting.observations import Observations, Weighting
 from linchk.fitting.options import Bounds, Constraints, Options, constraints
+from linchk.fitting.plots import plot_fit, written
 from linchk.fitting.prediction import Curve
 from linchk.fitting.result import Fitted
 from linchk.fitting.search_route import search_route
@@ -23,7 +24,8 @@ from linchk.fitting.target import Estimate, Target, target_of
 from linchk.formula import Names
 from linchk.formula.columns import match_columns, missing_column
 from linchk.report import Reportable
-from linchk.report.document import Document
+from linchk.report.document import Document, Heading
+from linchk.report.figures import picture_of
 from linchk.report.maths import plain
 
 if TYPE_CHECKING:
@@ -38,12 +40,12 @@ class Fit(Fitted, Reportable):
         """The report, as text, markdown, latex, html or json."""
         return self.render(format)
 
-    def document(self, *, pictures: bool = False) -> Document:
+    def document(self, *, pictures: bool = False, working: bool = True) -> Document:
         blocks = list(summary.blocks(self))
         if pictures:
-            from linchk.fitting.plots import illustrated
-
-            blocks = illustrated(self, blocks)
+            # The full report also has the plot, after the estimates, and the working.
+            blocks[4:4] = picture_of(self.plot, "The data and the fitted model")
+            blocks += [Heading("The model"), *self.analysis.document().blocks[1:]] if working else []
         return Document(plain(self.analysis.model.written), blocks)
 
     def to_dict(self) -> dict[str, Any]:
@@ -51,10 +53,7 @@ class Fit(Fitted, Reportable):
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """A Matplotlib figure of the fit, also written to `path` if one is given."""
-        from linchk.fitting.plots import plot_fit
-        from linchk.report.figures import finish
-
-        return finish(plot_fit(self), path)
+        return cast("Figure", written(plot_fit(self), path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from linchk.fitting.saving import save

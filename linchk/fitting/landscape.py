@@ -89,7 +89,7 @@ class Landscape:
         leader = {}
         for name in design.varying:
             family = [p for p in map(symbol, design.per_level(name)) if p in reduction.searched]
-            leader |= {p: family[0] for p in family[1:]}
+            leader |= dict.fromkeys(family[1:], family[0])
         single = dict.fromkeys(leader, sp.S.Zero) | dict.fromkeys(design.indicators, sp.S.One)
         seeder = Seeder(
             [p for p in reduction.searched if p not in leader],

@@ -7,16 +7,19 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import sympy as sp
 
 from linchk.analysis import Analysis
+from linchk.analysis.inverse import isolate
 from linchk.data import Array, Block, Rows
 from linchk.design.binding import Design
-from linchk.design.program import Values
+from linchk.design.program import Values, value_of
 from linchk.errors import DataError, FitError
 from linchk.fitting.inference import Statistics
 from linchk.fitting.observations import Observations, Weighting
 from linchk.fitting.prediction import Curve, Evaluate, filler, outside
 from linchk.fitting.target import LEVEL
+from linchk.formula import symbol
 from linchk.report.maths import arrange, plain
 
 Sheet = str | int | None
@@ -128,6 +131,21 @@ class Fitted:
         """One value for each row, on the scale of the left side. A row that misses a value gives NaN."""
         curve = self.curve
         return self._stacked(self.design.read(data, sheet), lambda values, _: [curve.at(values)], 1)[:, 0]
+
+    @cached_property
+    def response_model(self) -> sp.Expr:
+        """The fitted equation solved for the response itself."""
+        model = self.analysis.model
+        if not (solved := isolate(model.lhs, self.curve.undo, symbol(model.response))):
+            raise FitError(
+                f"Cannot solve {plain(model.lhs)} for {model.response}.", "Write the model with a bare response."
+            )
+        return solved[0].xreplace({LEVEL: self.curve.right})
+
+    def predict_response(self, data: Any, *, sheet: Sheet = None) -> Any:
+        """Like `predict`, but with any function on the left side undone: y, where the left side is log(y)."""
+        expr, parameters = self.response_model, self.curve.values
+        return self._stacked(self.design.read(data, sheet), lambda v, _: [value_of(expr, {**v, **parameters})], 1)[:, 0]
 
     def predict_interval(
         self, data: Any, level: float = 0.95, *, kind: str = "prediction", sheet: Sheet = None

@@ -280,7 +280,9 @@ def _called_with(power: Syntax, argument: Syntax) -> Syntax | None:
     base, (*signs, top) = power.parts[0], power.parts[1].parts
     if top.kind == "NAME" and function_name(MODULE.sub("", top.text).lstrip("\\")):
         call = rule("signed", [rule("chain", [top, argument])])
-        extended: Syntax | None = rule("group", [Syntax("OPEN", top.span, "("), call, Syntax("CLOSE", argument.span, ")")])
+        extended: Syntax | None = rule(
+            "group", [Syntax("OPEN", top.span, "("), call, Syntax("CLOSE", argument.span, ")")]
+        )
     else:
         extended = _called_with(top, argument)
     return extended and rule("power", [base, rule("exponent", [*signs, extended])])

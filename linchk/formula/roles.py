@@ -129,7 +129,7 @@ def _has_coefficient(name: str, right: Node, variables: set[str] | None) -> bool
             continue
         rest = {other for factor in factors for other in factor.names()} - {name}
         if rest and rest.isdisjoint(variables or ()) and (variables is not None or name == "u"):
-            return holders[0].text != "exp" or len(holders[0].names()) == 1 and len(right.terms()) > 1
+            return holders[0].text != "exp" or (len(holders[0].names()) == 1 and len(right.terms()) > 1)
         if name == "u" and len(right.terms()) > 1 and holders[0].kind == "name" and rest - (variables or set()):
             return True
     return False

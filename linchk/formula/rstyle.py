@@ -19,9 +19,9 @@ def refuse_r_formula(text: str, header: Collection[str] | None) -> None:
     if header is not None:
         if not {fold(word) for word in words} <= {fold(column) for column in header}:
             return
-    elif any(looks_like_parameter(word) or re.match(r"\\|[a-dkm]\d*[xt]|[α-ω]", word) for word in words):
-        return
-    elif re.search(r"exp\(|/", re.sub(r"I\([^()]*\)", "", right)):
+    elif any(looks_like_parameter(word) or re.match(r"\\|[a-dkm]\d*[xt]|[α-ω]", word) for word in words) or re.search(
+        r"exp\(|/", re.sub(r"I\([^()]*\)", "", right)
+    ):
         return
     terms = [
         term for written in re.split(rf"\+{TOP_LEVEL}", re.sub(r"-\s*1\s*$", "", right)) for term in _terms(written)

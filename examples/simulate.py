@@ -1,0 +1,31 @@
+"""Write the tables in this folder. Every one of them is simulated: none holds real measurements."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent
+random = np.random.default_rng(1)
+
+
+def write(name, **columns):
+    pl.DataFrame(columns).write_csv(folder / name)
+
+
+labour, capital = random.uniform(10, 200, (2, 40)).round(1)
+output = 2.5 * labour**0.65 * capital**0.3 + random.normal(0, 9, 40)
+write("production.csv", y=output.round(1), X1=labour, X2=capital)
+
+substrate = np.repeat([0.5, 1, 2, 3, 5, 8, 12, 16, 20], 2)
+write("enzyme.csv", S=substrate, v=(12 * substrate / (3 + substrate) + random.normal(0, 0.4, 18)).round(2))
+
+dose = np.repeat([0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100], 3)
+write("dose.csv", dose=dose, response=(8 + 90 / (1 + (dose / 1.8) ** 1.2) + random.normal(0, 4, 27)).round(1))
+
+area, age = random.integers(35, 180, 60), random.integers(0, 80, 60)
+district = random.choice(["centre", "north", "river"], 60)
+premium = np.select([district == "centre", district == "river"], [90, 45], 0)
+price = 40 + 2.4 * area - 0.6 * age + premium + random.normal(0, 18, 60)
+write("houses.csv", price=price.round(), area=area, age=age, district=district)

@@ -1,0 +1,78 @@
+"""Results with a row for each of the table's. They are streamed, so memory does not grow with the table."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from linchk.data import Array, Rows
+from linchk.data.writing import write_csv, write_table
+from linchk.design.domain import dropped_note
+from linchk.design.matrix import SHOWN_ROWS, DesignMatrix, Features, label, preview
+from linchk.errors import DataError
+from linchk.report import Reportable
+from linchk.report.document import Document
+
+
+class Stream:
+    """Blocks of rows, counted as they pass."""
+
+    def __init__(self, names: Sequence[str], blocks: Iterable[Array]) -> None:
+        self.names, self._blocks = names, blocks
+        self.count = 0
+        self.head = np.empty((0, len(names)))
+
+    def __iter__(self) -> Iterator[Array]:
+        for block in self._blocks:
+            self.head = np.vstack([self.head, block[: 3 * SHOWN_ROWS - len(self.head)]])
+            self.count += len(block)
+            yield block
+
+    def send(self, output: str | None, format: str | None) -> None:
+        """Write every row where that is wanted. For a view of the first rows, only count them."""
+        if output:
+            write_table(output, self.names, self)
+        elif wants_every_row(output, format):
+            _whole_to_stdout(self)
+        elif format != "json":
+            for _ in self:
+                pass
+
+
+def wants_every_row(output: str | None, format: str | None) -> bool:
+    return bool(output) or format == "csv" or (format is None and not sys.stdout.isatty())
+
+
+def _whole_to_stdout(stream: Stream) -> None:
+    """Through a temporary file, so that an error in a late row leaves no half table behind a redirection."""
+    try:
+        with tempfile.SpooledTemporaryFile(1 << 24) as held:
+            write_csv(held, stream.names, stream)  # type: ignore[arg-type]
+            held.seek(0)
+            shutil.copyfileobj(held, sys.stdout.buffer)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(f"Cannot write the table: {error.strerror}.", "Free some space, or use --output.") from None
+
+
+class MatrixView(Reportable):
+    def __init__(self, features: Features, rows: Rows, with_extras: bool) -> None:
+        self._features, self._rows = features, rows
+        extras = features.extras(rows) if with_extras else {}
+        names = [*features.columns, *(label(expr) if name == "y" else name for name, expr in extras.items())]
+        self.stream = Stream(names, features.blocks(rows, [*features.form.basis, *extras.values()]))
+
+    def notes(self) -> list[str]:
+        dropped = self._rows.count - self.stream.count
+        return [*self._rows.notes, *self._features.design.notes(), *[dropped_note(dropped)] * bool(dropped)]
+
+    def document(self, *, pictures: bool = False) -> Document:
+        more = ["--output writes every row to a file."] * (self.stream.count > SHOWN_ROWS)
+        return preview(self._features, self.stream.head, self.stream.count, [*self.notes(), *more])
+
+    def to_dict(self) -> dict[str, Any]:
+        return DesignMatrix(self._features, self._rows).to_dict()

@@ -1,0 +1,59 @@
+"""Results to standard output, and errors and progress to standard error."""
+
+import contextlib
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from linchk.errors import LinchkError, printable
+from linchk.report import Reportable
+from linchk.report.text import WIDTH, to_text
+
+PATIENCE_SECONDS = 0.7
+
+
+def show(result: Reportable, format: str) -> None:
+    if format == "text" and sys.stdout.isatty():
+        width = min(WIDTH, max(60, shutil.get_terminal_size().columns - 1))
+        print(to_text(result.document(), width=width, bold="NO_COLOR" not in os.environ))
+    else:
+        print(result.render(format))
+
+
+def tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(printable(note), file=sys.stderr)
+
+
+def refuse_to_overwrite(outputs: Iterable[str | None], *inputs: str) -> None:
+    """Also fails early for a missing folder, before a long fit is wasted or one of two files is written."""
+    for output in filter(None, outputs):
+        if not Path(output).resolve().parent.is_dir():
+            raise LinchkError(f"Cannot write {output}: its folder does not exist.", "Create the folder first.")
+        if any(os.path.exists(name) and os.path.exists(output) and os.path.samefile(name, output) for name in inputs):
+            raise LinchkError(f"Writing {output} would overwrite the input.", "Choose another name.")
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[None]:
+    """On a terminal, once the work has proved long."""
+    from linchk.data.parallel import progress
+
+    began, bars = time.monotonic(), []
+    with contextlib.ExitStack() as stack:
+
+        def report(task: str, share: float) -> None:
+            if not bars and time.monotonic() - began > PATIENCE_SECONDS and sys.stderr.isatty():
+                from rich.console import Console
+                from rich.progress import Progress
+
+                bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True, redirect_stdout=False))
+                bars.append((bar, bar.add_task(task, total=1)))
+            for bar, line in bars:
+                bar.update(line, description=task, completed=min(share, 0.999))
+
+        stack.callback(progress.reset, progress.set(report))
+        yield

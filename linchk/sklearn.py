@@ -1,0 +1,115 @@
+"""scikit-learn estimators. A frame's columns go by their names, and an array's by x0, x1, ... as in scikit-learn."""
+
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+
+from linchk.design.binding import analysis_for, table_for
+from linchk.design.matrix import features_for, label
+from linchk.errors import FormulaError, import_extra
+from linchk.fitting import fit
+from linchk.fitting.options import Bounds
+from linchk.formula import Names
+
+import_extra("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin  # noqa: E402
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data  # noqa: E402
+
+__all__ = ["FormulaFeatures", "FormulaRegressor"]
+
+
+def _named(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """A frame may hold text and missing values, so only an array gets scikit-learn's numeric checks."""
+    if nw.dependencies.is_into_dataframe(X) and all(isinstance(name, str) for name in nw.from_native(X).columns):
+        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    array = validate_data(estimator, X, reset=reset, dtype=np.float64)
+    return dict(zip(_input_names(estimator), array.T, strict=True))
+
+
+def _input_names(estimator: Any) -> list[str]:
+    return list(getattr(estimator, "feature_names_in_", [f"x{i}" for i in range(estimator.n_features_in_)]))
+
+
+class FormulaFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """The design matrix of a formula, as a step in a pipeline."""
+
+    def __init__(self, formula: str, *, parameters: Names = None, variables: Names = None) -> None:
+        self.formula, self.parameters, self.variables = formula, parameters, variables
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        features, _ = features_for(
+            self.formula, _named(self, X, reset=True), self.parameters, self.variables, None, None
+        )
+        form = features.form
+        if not form.response.is_Symbol or form.offset != 0:
+            part = (
+                f"the offset {label(form.offset)}"
+                if form.response.is_Symbol
+                else f"the transform {label(form.response)}"
+            )
+            raise FormulaError(f"A pipeline would ignore {part}.", "Use FormulaRegressor for this model.")
+        self.features_ = features
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self.features_.transform(_named(self, X, reset=False))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        check_is_fitted(self)
+        if input_features is not None and len(input_features) != self.n_features_in_:
+            raise ValueError(
+                f"input_features should have length equal to the number of features, {self.n_features_in_}"
+            )
+        if input_features is not None and list(getattr(self, "feature_names_in_", input_features)) != list(
+            input_features
+        ):
+            raise ValueError("input_features is not equal to feature_names_in_")
+        return np.array(self.features_.columns, dtype=object)
+
+
+class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """`linchk.fit` as a regressor. It predicts y itself, even where the left side is log(y). The fit is in `fit_`."""
+
+    def __init__(
+        self,
+        formula: str,
+        *,
+        parameters: Names = None,
+        variables: Names = None,
+        ridge: float | str | None = None,
+        lasso: float | str | None = None,
+        standardize: bool = False,
+        scale: str = "original",
+        bounds: Bounds | None = None,
+        fixed: dict[str, float] | None = None,
+        start: dict[str, float] | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.formula, self.parameters, self.variables = formula, parameters, variables
+        self.ridge, self.lasso, self.standardize, self.scale = ridge, lasso, standardize, scale
+        self.bounds, self.fixed, self.start, self.seed = bounds, fixed, start, seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if y is None:
+            raise ValueError("FormulaRegressor requires y to be passed, but the target y is None")
+        data = _named(self, X, reset=True)
+        y = column_or_1d(check_array(y, ensure_2d=False, input_name="y"), warn=True)
+        check_consistent_length(X if not isinstance(data, dict) else next(iter(data.values())), y)
+        model = analysis_for(
+            self.formula, table_for([self.formula], data, None), self.parameters, self.variables, None
+        ).model
+        response = model.columns.get(model.response, model.response)
+        if isinstance(data, dict):
+            data = {**data, response: y}
+        else:
+            frame = nw.from_native(data, eager_only=True)
+            data = frame.with_columns(nw.new_series(response, y, backend=frame.implementation)).to_native()
+        self.fit_ = fit(data=data, weights=sample_weight, **self.get_params())
+        return self
+
+    def predict(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self.fit_.predict_response(_named(self, X, reset=False))
