@@ -47,7 +47,7 @@ def unsettled(functions: Sequence[sp.Expr], parameters: Collection[sp.Symbol]) -
 
 
 def jacobian_relations(functions: Sequence[sp.Expr], parameters: Sequence[sp.Symbol]) -> dict[int, dict[int, Real]]:
-    """Which parameters' derivatives depend on earlier ones, at a typical parameter vector, over all values of the data."""
+    """Which parameters' derivatives depend on earlier ones, at a typical parameter vector and for all data."""
     size = len(parameters)
     probe = Probe(functions, set(parameters), extra_digits=4 * size)
     best = None

@@ -1,4 +1,4 @@
-"""The answer to "is this linear regression?". The verdict is reached at once; each detail is worked out when asked for."""
+"""The answer to "is this linear regression?". The verdict comes at once, and each detail when it is asked for."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -72,7 +72,7 @@ class Findings:
     @cached_property
     def witness(self) -> Witness | None:
         variables = [symbol(name) for name in self.variables]
-        return self.blame and find_witness(self.mean, self.blame.parameters, self.symbols, variables)
+        return find_witness(self.mean, self.blame.parameters, self.symbols, variables) if self.blame else None
 
     @cached_property
     def without_error(self) -> "Findings":

@@ -119,7 +119,8 @@ def largest_unconflicted(graph: dict[sp.Symbol, set[sp.Symbol]]) -> list[sp.Symb
         if not free and len(graph[pick[0]] & among) > 1 and len(left) <= EXACT_SEARCH:
             hub = max(left, key=lambda p: len(graph[p] & among))
             with_hub = [hub, *largest_unconflicted({p: graph[p] for p in left if p != hub and p not in graph[hub]})]
-            chosen += max(largest_unconflicted({p: graph[p] for p in left if p != hub}), with_hub, key=len)
+            without = largest_unconflicted({p: graph[p] for p in left if p != hub})
+            chosen += with_hub if len(with_hub) > len(without) else without
             break
         chosen += pick
         gone = set(pick).union(*(graph[p] for p in pick))

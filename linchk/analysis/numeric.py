@@ -49,7 +49,7 @@ class Probe:
         reach = max((abs(math.frexp(size)[1]) for size in self._constants), default=0)
         digits = DIGITS + 30 * ((extra_digits + (reach if reach > 55 else 0)) // 30)
         # mpmath's own context is global, and its functions change the precision as they run.
-        known = _contexts.__dict__
+        known: dict[int, Any] = vars(_contexts).setdefault("by_digits", {})
         if digits not in known:
             known[digits] = mpmath.MPContext()
             known[digits].dps = digits

@@ -87,7 +87,7 @@ def _as_it_stands(left: sp.Expr, mean: sp.Expr, parameters: list[sp.Symbol], sep
             step = Step("Simplify" if exact is None else "Multiply out", left, right, lambda u: u)
             return Finding(Verdict.LINEAR, mean, form, (step,), sampled=exact is None)
     separated = separated_form(left, mean, separator, parameters)
-    return separated and Finding(Verdict.REPARAMETERIZABLE, mean, separated)
+    return Finding(Verdict.REPARAMETERIZABLE, mean, separated) if separated else None
 
 
 def _finding_after(mean: sp.Expr, form: LinearForm, steps: tuple[Step, ...]) -> Finding:

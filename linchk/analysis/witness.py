@@ -16,7 +16,7 @@ PLAIN_DIGITS = 4
 
 @dataclass(frozen=True)
 class Witness:
-    """The right side at `start`, at `end` and halfway between. A linear model's middle value is the mean of its ends."""
+    """The right side at `start`, at `end` and halfway between. If linear, the middle is the mean of the ends."""
 
     start: Values
     """Every parameter and variable."""

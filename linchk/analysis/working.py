@@ -10,7 +10,7 @@ from linchk.analysis.verdicts import Verdict
 from linchk.analysis.witness import Witness
 from linchk.formula import symbol
 from linchk.report.document import Block, Equation, Facts, Heading, Items, Line, Paragraph, Strong, listing, spans
-from linchk.report.maths import arrange
+from linchk.report.maths import arrange, plain
 
 SOLVABLE = {
     Verdict.LINEAR: ("Yes", "."),
@@ -108,7 +108,7 @@ class Working:
         first, middle, last = witness.values
         if len(witness.end) == 1:
             ((name, _),) = witness.end.items()
-            moves: Line = (name, " = ", listing(sp.Float(point[name], 20) for point in path))
+            moves: Line = (name, " = ", listing(plain(sp.Float(point[name], 20)) for point in path))
         else:
             moves = listing([("(", settings(point), ")") for point in path])
         taken = ", each unspecified function taken as the identity" * bool(
@@ -117,7 +117,7 @@ class Working:
         return (
             ("Check: with ", settings(held), f"{taken}, the steps ") if held else "Check: the steps ",
             moves,
-            f" give {first}, {middle}, {last}. A linear model would give {witness.mean}, the mean of the ends, in the middle.",
+            f" give {first}, {middle}, {last}. If it were linear, the middle value would be {witness.mean}, halfway.",
         )
 
     def combination(self, form: LinearForm, coefficients: Iterable[sp.Expr]) -> sp.Basic:
@@ -154,7 +154,7 @@ class Working:
         if form.offset != 0:
             yield "Offset", self.show(form.offset)
         if len(form.basis) <= MOST_TERMS:
-            at_row = {symbol(name): sp.Indexed(symbol(name), symbol("i")) for name in self.found.variables}
+            at_row = {symbol(name): symbol(f"{name}_i") for name in self.found.variables if name.isidentifier()}
             yield "Row i of the matrix", sp.Tuple(*(self.show(g.xreplace(at_row)) for g in form.basis))
         if form.symbols != form.coefficients:
             yield from self._way_back(form)
@@ -226,7 +226,7 @@ class Working:
         if found.verdict is Verdict.TRANSFORMABLE:
             yield "The transform also makes the error additive, as least squares assumes."
         elif form and (found.error_scale != () or len(_term_of(error, model.rhs).free_symbols) > 1):
-            yield "The error is not simply added, so its spread varies with the data. Ordinary least squares ignores that."
+            yield "The error is not simply added, so its spread varies from row to row."
         elif not form and (other := found.without_error.linear_form):
             yield (
                 "Without ",

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import typer
-
 from linchk.analysis import Analysis, analyze
 from linchk.data.encoding import encoding_of
 from linchk.errors import DataError, FormulaError
@@ -61,7 +59,7 @@ class AnswerSheet(Reportable):
 
 def answer_sheet(path: str, parameters: Names, variables: Names) -> AnswerSheet:
     try:
-        with typer.open_file(path, "rb") as stream:
+        with open(0 if path == "-" else path, "rb") as stream:
             content = stream.read(LARGEST_SHEET + 1)
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from linchk.errors import LinchkError, printable
 from linchk.report import Reportable
@@ -42,7 +43,8 @@ def progress_bar() -> Iterator[None]:
     """On a terminal, once the work has proved long."""
     from linchk.data.parallel import progress
 
-    began, bars = time.monotonic(), []
+    began = time.monotonic()
+    bars: list[tuple[Any, Any]] = []
     with contextlib.ExitStack() as stack:
 
         def report(task: str, share: float) -> None:

@@ -6,7 +6,10 @@ import polars as pl
 
 EPOCH = datetime(1970, 1, 1)
 MICROSECONDS_A_DAY = 86_400e6
-LOOKS_LIKE_DATE = r"^(\d{4}[-/]\d\d?([-/]\d\d?|$)|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)\b|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d|[A-Za-z]{3,9} \d\d?, \d{4})"
+LOOKS_LIKE_DATE = (
+    r"^(\d{4}[-/]\d\d?([-/]\d\d?|$)|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)\b"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d|[A-Za-z]{3,9} \d\d?, \d{4})"
+)
 DAYS = (
     "%Y-%m-%d",
     "%Y/%m/%d",

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Collection, Iterator, Sequence
-from typing import BinaryIO, Protocol, cast
+from typing import Any, BinaryIO, Protocol, cast
 
 import numpy as np
 import polars as pl
@@ -91,18 +91,22 @@ def _places(numbers: NDArray[np.int_]) -> Place:
     return lambda index: f"row {numbers[index]}"
 
 
-def _opened(file: str | os.PathLike[str] | BinaryIO) -> BinaryIO:
+def _opened(file: Any) -> BinaryIO:
     """A stream of its own that can be rewound. A path is only ever a path: never a pattern or an address."""
     try:
-        stream = sys.stdin.buffer if file == "-" else file if isinstance(file, io.IOBase) else open(file, "rb")  # type: ignore[arg-type]  # noqa: SIM115
-        if stream is not file and file != "-" and stream.seekable():
-            return stream
-        copy = tempfile.TemporaryFile()  # noqa: SIM115
-        shutil.copyfileobj(stream, copy)
+        if file == "-" or isinstance(file, io.IOBase):
+            return _copied(sys.stdin.buffer if file == "-" else file)
+        if os.path.isfile(file):
+            return open(file, "rb")
+        with open(file, "rb") as pipe:
+            return _copied(pipe)
     except (OSError, ValueError) as error:
-        raise DataError(
-            f"Cannot read {file}: {getattr(error, 'strerror', None) or error}.", "Check the path."
-        ) from None
+        raise DataError(f"Cannot read {file}: {getattr(error, 'strerror', error)}.", "Check the path.") from None
+
+
+def _copied(stream: Any) -> BinaryIO:
+    copy = tempfile.TemporaryFile()  # noqa: SIM115
+    shutil.copyfileobj(stream, copy)
     copy.seek(0)
     return cast(BinaryIO, copy)
 

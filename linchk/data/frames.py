@@ -13,7 +13,7 @@ from linchk.errors import DataError
 
 class MemoryTable(Table):
     def __init__(self, data: Any) -> None:
-        self._data = data if isinstance(data, Mapping) else _frame(data)
+        self._data: Any = data if isinstance(data, Mapping) else _frame(data)
         keys = list(data) if isinstance(data, Mapping) else self._data.collect_schema().names()
         self.header = [str(key) for key in keys]
         self._keys = dict(zip(self.header, keys, strict=True))
@@ -64,7 +64,9 @@ def _from_series(cells: Any) -> np.ndarray[Any, Any]:
 
 def _array(name: str, cells: Any) -> np.ndarray[Any, Any]:
     try:
-        array = np.atleast_1d(cells.astype(float).filled(np.nan) if np.ma.isMaskedArray(cells) else np.asarray(cells))
+        array = np.atleast_1d(
+            np.ma.filled(cells.astype(float), np.nan) if np.ma.isMaskedArray(cells) else np.asarray(cells)
+        )
     except ValueError:
         array = np.empty((0, 0))
     if array.ndim != 1 or array.dtype.kind == "c":

@@ -12,7 +12,7 @@ def key(name: str) -> str:
 
 
 def best_header(rows: Sequence[Sequence[str]], words: Collection[str]) -> tuple[tuple[int, bool, int], int]:
-    """How convincing the likeliest header is, and its position. With no word found, it is the widest row above numbers."""
+    """How convincing the likeliest header is, and its position. Failing words, it is a wide row above numbers."""
     wanted = {key(word) for word in words}
 
     def filled(row: Sequence[str]) -> list[str]:

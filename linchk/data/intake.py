@@ -1,7 +1,8 @@
-"""Reads the chosen columns together, for what only the whole table can settle: its decimal mark, levels and first date."""
+"""Reads the chosen columns together, for what only the whole table settles: decimal mark, levels and first date."""
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -48,7 +49,9 @@ class Intake:
     def read(self, chunk: Mapping[str, pl.Series], mark: str, place: Place) -> dict[str, Array]:
         values = {name: cells.read(chunk[name], mark, place) for name, cells in self._cells.items()}
         coded = [name for name, cells in self._cells.items() if cells.kind in ("level", "date")]
-        complete = np.flatnonzero(~np.any([np.isnan(column) for column in values.values()], axis=0)) if coded else []
+        complete: Any = (
+            np.flatnonzero(~np.any([np.isnan(column) for column in values.values()], axis=0)) if coded else []
+        )
         for name in coded if len(complete) else ():
             cells, used = self._cells[name], values[name][complete]
             if cells.kind == "date":

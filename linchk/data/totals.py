@@ -91,7 +91,7 @@ class Totals:
 
 
 def _close(expected: Array, values: Array) -> NDArray[np.bool_]:
-    return np.isclose(expected, values, rtol=TOLERANCE, atol=0) & (values != 0)
+    return np.asarray(np.isclose(expected, values, rtol=TOLERANCE, atol=0) & (values != 0))
 
 
 def _labels(frame: pl.DataFrame) -> dict[int, tuple[str, bool]]:

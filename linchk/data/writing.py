@@ -36,20 +36,21 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
-def write_table(path: str | os.PathLike[str], names: Sequence[str], blocks: Iterable[Array]) -> int:
-    """In the format that the suffix names. Each block has one row for each of the table's. Returns the count of rows."""
+def write_table(path: str | os.PathLike[str], names: Sequence[str], blocks: Iterable[Array]) -> None:
+    """In the format that the suffix names."""
     suffix = Path(path).suffix.lower()
     if suffix not in TABLE_SUFFIXES:
         raise DataError(f"Cannot tell a format from the name {path}.", f"End it in one of {', '.join(TABLE_SUFFIXES)}.")
     with whole_file(path) as stream:
         if suffix == ".npy":
-            return _write_npy(stream, len(names), blocks)
-        if suffix == ".parquet":
-            return _write_parquet(stream, names, blocks)
-        return write_csv(stream, names, blocks, "\t" if suffix == ".tsv" else ",")
+            _write_npy(stream, len(names), blocks)
+        elif suffix == ".parquet":
+            _write_parquet(stream, names, blocks)
+        else:
+            write_csv(stream, names, blocks, "\t" if suffix == ".tsv" else ",")
 
 
-def write_csv(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Array], separator: str = ",") -> int:
+def write_csv(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Array], separator: str = ",") -> None:
     import polars as pl
 
     header = io.StringIO()
@@ -58,7 +59,6 @@ def write_csv(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Array], s
         re.sub(r"^(?=\s*[-=+@])", "'", printable(name)) for name in names
     )
     stream.write(header.getvalue().encode())
-    count = 0
     for block in blocks:
         stream.write(
             pl.DataFrame(block, orient="row")
@@ -66,11 +66,9 @@ def write_csv(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Array], s
             .write_csv(include_header=False, separator=separator, null_value="NA")
             .encode()
         )
-        count += len(block)
-    return count
 
 
-def _write_npy(stream: BinaryIO, width: int, blocks: Iterable[Array]) -> int:
+def _write_npy(stream: BinaryIO, width: int, blocks: Iterable[Array]) -> None:
     def write_header(count: int) -> None:
         np.lib.format.write_array_header_1_0(stream, {"descr": "<f8", "fortran_order": False, "shape": (count, width)})
 
@@ -81,21 +79,17 @@ def _write_npy(stream: BinaryIO, width: int, blocks: Iterable[Array]) -> int:
         count += len(block)
     stream.seek(0)
     write_header(count)
-    return count
 
 
-def _write_parquet(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Array]) -> int:
+def _write_parquet(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Array]) -> None:
     import polars as pl
     from polars.io.plugins import register_io_source
 
-    count = 0
     failures: list[BaseException] = []
 
     def frames(*_: object) -> Iterator[pl.DataFrame]:
-        nonlocal count
         try:
             for block in blocks:
-                count += len(block)
                 yield pl.DataFrame(block, schema=list(names), orient="row")
         except BaseException as error:  # polars would turn it into an error of its own
             failures.append(error)
@@ -103,4 +97,3 @@ def _write_parquet(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Arra
     register_io_source(frames, schema=dict.fromkeys(names, pl.Float64)).sink_parquet(stream, row_group_size=1 << 16)
     if failures:
         raise failures[0]
-    return count

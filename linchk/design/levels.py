@@ -115,7 +115,7 @@ def _carriers(
 
 
 def _terms(analysis: Analysis) -> list[tuple[sp.Expr, sp.Expr, sp.Expr]]:
-    """Each term of each sum, as its sum, its parameters and the rest. A linear form shows more than the formula does."""
+    """Each term as its sum, its parameters and the rest. A linear form shows more than the formula does."""
     if form := analysis.without_error.linear_form:
         return [(sp.S.One, c, g) for c, g in zip(form.coefficients, form.basis, strict=True)]
     variables = [symbol(name) for name in analysis.variables]

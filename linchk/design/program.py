@@ -1,4 +1,4 @@
-"""Expressions compiled to a list of NumPy calls over float64. Shared parts are computed once, and no code is generated."""
+"""Expressions as a list of NumPy calls over float64. Shared parts are computed once, and no code is generated."""
 
 import functools
 import importlib

@@ -156,8 +156,11 @@ def _among(names: Names, formula: str) -> Names:
 def _assessed(
     candidate: Candidate, observations: Observations, options: Options, folds: Folds, keys: Sequence[str]
 ) -> Candidate:
-    def fold_of(block: Block) -> Any:
-        return folds.of(block.values[key] for key in keys)
+    def part(fold: int, held_out: bool) -> Observations:
+        def chosen(block: Block) -> Any:
+            return (folds.of(block.values[key] for key in keys) == fold) == held_out
+
+        return Observations(observations.design, observations.rows, observations.weighting, chosen)
 
     try:
         fit = fit_observations(observations, options)
@@ -165,18 +168,8 @@ def _assessed(
         candidate = replace(candidate, train_mse=_squared_error(fit, observations) / fit.statistics.weight)
         total = 0.0
         for k in range(len(folds)):
-            training, held_out = (
-                Observations(
-                    observations.design,
-                    observations.rows,
-                    observations.weighting,
-                    lambda b, k=k, held=held: (fold_of(b) == k) == held,
-                )  # type: ignore[misc]
-                for held in (False, True)
-            )
-            total += _squared_error(
-                fit_observations(training, replace(options, start=fit.params), local=True), held_out
-            )
+            refit = fit_observations(part(k, held_out=False), replace(options, start=fit.params), local=True)
+            total += _squared_error(refit, part(k, held_out=True))
     except LinchkError as error:
         return replace(candidate, problem=("Without some rows, " if candidate.fit else "") + error.message)
     problem = "It has no value for some held-out rows." * math.isnan(total)

@@ -186,7 +186,7 @@ def _fit_target(
     design = observations.design
     if target.form and target.left != design.analysis.model.lhs:
         observations.inspect(requirements(design, design.columns, target.form))
-    estimate = target.form and linear_route(observations, target.form, options, limits)
+    estimate = linear_route(observations, target.form, options, limits) if target.form else None
     if estimate is None:
         if not search:
             raise DataError("No parameter values give its coefficients.")
@@ -214,11 +214,17 @@ def _statistics(observations: Observations, target: Target, estimate: Estimate) 
     total = explained.squares + explained.weight * explained.mean**2 * (not centred)
     if not np.isfinite(total + estimate.rss):
         raise DataError("The response is too large to square.", "Change its units.")
-    known_sigma = observations.weighting is not None and observations.weighting.kind == "sigma"
-    sums = map(float, (response.squares, response.weight, observations.log_weights))
     return Statistics(
-        observations.count, float(estimate.freedom), float(estimate.rss), float(total), centred, *sums, known_sigma
-    )  # type: ignore[call-arg]
+        nobs=observations.count,
+        freedom=float(estimate.freedom),
+        rss=float(estimate.rss),
+        tss=float(total),
+        centred=centred,
+        spread=float(response.squares),
+        weight=float(response.weight),
+        log_weights=float(observations.log_weights),
+        known_sigma=observations.weighting is not None and observations.weighting.kind == "sigma",
+    )
 
 
 def _assembled(observations: Observations, target: Target, estimate: Estimate, limits: Constraints) -> Fit:

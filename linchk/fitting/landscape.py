@@ -62,11 +62,11 @@ class Landscape:
 
     def _compressed(self, theta: Array, derivatives: bool) -> Array:
         width = len(self.reduction.basis) + len(self.reduction.slopes) + 1
-        evaluators = [self._evaluator(row[None], derivatives) for row in theta]
-        summaries = [
-            self.observations.reduce(lambda piece, at=at: triangle(at(piece)[0]), merge, width) for at in evaluators
-        ]  # type: ignore[misc]
-        return np.array(summaries).transpose(0, 2, 1)
+
+        def factor(evaluate: Callable[[Piece], Array]) -> Array:
+            return self.observations.reduce(lambda piece: triangle(evaluate(piece)[0]), merge, width).T
+
+        return np.array([factor(self._evaluator(row[None], derivatives)) for row in theta])
 
     def named(self, point: Points) -> dict[str, float]:
         """The user's parameters at one point; NaN where no values give its coefficients."""
@@ -86,7 +86,7 @@ class Landscape:
     def draw(self, count: int) -> Array:
         """A parameter that varies by level is drawn once, and starts near that value at every level."""
         design, reduction, sample = self.observations.design, self.reduction, self.observations.sample
-        leader = {}
+        leader: dict[sp.Symbol, sp.Symbol] = {}
         for name in design.varying:
             family = [p for p in map(symbol, design.per_level(name)) if p in reduction.searched]
             leader |= dict.fromkeys(family[1:], family[0])
@@ -128,7 +128,7 @@ def _columns(
 
 
 def finite_slopes(slopes: Array) -> Array:
-    """Where a function has a value and its derivative is 0*inf, as x^b's is at x = 0, the derivative's limit is zero."""
+    """A derivative that comes out as 0*inf, as that of x^b does at x = 0, has the limit zero."""
     if not np.isfinite(slopes.sum()):
         slopes[~np.isfinite(slopes)] = 0
     return slopes

@@ -80,7 +80,7 @@ class Cleaner:
         return Piece(
             self.design.values(block),
             block.size,
-            self.weighting and self.weighting.roots(block.values[self.weighting.key]),
+            self.weighting.roots(block.values[self.weighting.key]) if self.weighting else None,
         )
 
     def pieces(self, block: Block, size: int, complete: bool) -> Iterator[Piece]:
@@ -181,7 +181,7 @@ class Observations:
                 deviations = values - (mean := values.mean())
                 return Moments(piece.size, mean, deviations @ deviations)
             deviations = piece.roots * (values - (mean := np.average(values, weights=piece.roots**2)))
-            return Moments(piece.roots @ piece.roots, mean, deviations @ deviations)
+            return Moments(float(piece.roots @ piece.roots), mean, float(deviations @ deviations))
 
         return self.reduce(summarise, Moments.__add__)
 

@@ -97,7 +97,7 @@ class _Plot:
         title = plain(fit.analysis.model.written)
         if self.rows.size < fit.nobs:
             title = f"{shortened(title, 40)}   ({self.rows.size:,} of {fit.nobs:,} rows shown)"
-        figure = new_figure(10 if beside else 7, 5.6, title)
+        figure = new_figure(8.6 if beside else 6.4, 4.9, title)
         grid = figure.add_gridspec(2, 1 + len(beside), height_ratios=(3.4, 1), width_ratios=(3, 2)[: 1 + len(beside)])
         if len(numeric) == 2 == len(fit.analysis.variables):
             self._surface(figure.add_subplot(grid[:, 0], projection="3d", computed_zorder=False), *numeric)
@@ -141,8 +141,9 @@ class _Plot:
             xscale="log" if _wants_log(x) else "linear",
             yscale="log" if _wants_log(self.observed) and self.fitted.min() > 0 else "linear",
         )
-        axes.margins(y=0.1)
-        limits = axes.get_ylim()
+        axes.margins(y=0.25)
+        widest = axes.get_ylim()  # a band may be far wider than the data, and must not squash them
+        axes.margins(y=0.03)
         bands = {"95% confidence": (0.0, 0.22)} | (
             {"95% prediction": (stats.variance, 0.09)} if single and not self.fit.weighting else {}
         )
@@ -161,7 +162,7 @@ class _Plot:
                 ends = self.curve.interval(values, len(grid), stats.quantile(0.95), noise)
                 band = axes.fill_between(grid, *ends, color=line.get_color(), alpha=alpha, linewidth=0)
                 entries += [(band, text)] * single
-        axes.set_ylim(limits)
+        axes.set_ylim(np.clip(axes.get_ylim(), *widest))
         axes.tick_params(labelbottom=False)
         style(axes, "", self.response)
         legend(axes, entries)
@@ -221,6 +222,9 @@ class _Plot:
         ):
             setter(shortened(text), parse_math=False, color=INK)
         axes.tick_params(labelcolor=INK, labelsize="small")
+        for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
+            axis.set_pane_color("white")
+        axes.locator_params(nbins=4)
         axes.view_init(22, -125)
         axes.set_box_aspect(None, zoom=0.92)
 
@@ -236,7 +240,7 @@ class _Plot:
         self._scatter(axes, x, observed)
         ends = [x.argmin(), x.argmax()]
         axes.plot(x[ends], fitted[ends], color=COLOURS[1], linewidth=1.8)
-        style(axes, label(varying[0]), label(curve.left), "Straightened, with the textbook line")
+        style(axes, label(varying[0]), label(curve.left), "Straightened")
 
     def _path(self, axes: Any) -> None:
         assert self.fit.path

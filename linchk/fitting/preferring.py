@@ -1,4 +1,4 @@
-"""Of equally good fits, the one that people expect: lowest frequency, positive widths and amplitudes, terms in order."""
+"""Of equally good fits, the one that people expect: lowest frequency, positive sizes, and terms in order."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping

@@ -105,4 +105,6 @@ def _renamed(
     symbols = tuple(symbol(f"(coefficient {i})") for i in range(len(merged)))
     inverse = invert(list(merged), symbols, solved)
     searched = tuple(p for p in parameters if p not in solved)
-    return inverse and Reduction(searched, tuple(merged.values()), offset, symbols, inverse.values, tuple(merged))
+    if inverse is None:
+        return None
+    return Reduction(searched, tuple(merged.values()), offset, symbols, inverse.values, tuple(merged))

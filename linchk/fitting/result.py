@@ -72,10 +72,9 @@ class Fitted:
 
     @cached_property
     def stderr(self) -> dict[str, float]:
-        known = self._root is not None and self._root.size
-        return self._by_name(
-            np.hypot.reduce(self._root, axis=1, initial=0.0) if known else np.full(len(self.params), np.nan)
-        )  # type: ignore[arg-type]
+        if self._root is None or not self._root.size:
+            return dict.fromkeys(self.params, math.nan)
+        return self._by_name(np.hypot.reduce(self._root, axis=1, initial=0.0))
 
     @cached_property
     def tvalues(self) -> dict[str, float]:

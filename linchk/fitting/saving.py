@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -132,11 +132,8 @@ def _fitted(kind: type[F], content: dict[str, Any], saved: dict[str, Any], desig
     known = {LEVEL, *values, *design.indicators, *map(symbol, design.analysis.variables)}
     if not curve.right.free_symbols | undo.free_symbols <= known or design.analysis.model.schematic:
         raise ValueError("a name is not defined")
-    sums = {
-        name: value if name in ("centred", "known_sigma") else _number(value)
-        for name, value in saved["statistics"].items()
-    }
-    statistics = Statistics(**sums | {"nobs": int(sums["nobs"]), "centred": _typed(sums["centred"], bool)})
+    read: dict[Any, Any] = {int: int, bool: bool, float: _number}
+    statistics = Statistics(*(read[field.type](saved["statistics"][field.name]) for field in fields(Statistics)))
     if min(statistics.nobs, statistics.weight) <= 0 or min(statistics.rss, statistics.tss) < 0:
         raise ValueError("a sum is out of range")
     weighting, path = content["weighting"], saved["path"]

@@ -65,7 +65,7 @@ def search_route(
 
 
 def _linearised_starts(sample: Piece, target: Target) -> Iterator[Start]:
-    """From the linear form, and from a ratio multiplied through by its denominator. Rows where they fail are skipped."""
+    """From the linear form, and from a ratio multiplied by its denominator. Rows where they fail are skipped."""
     names = [p.name for p in target.parameters]
     form: LinearForm | None = target.linearized.form if target.linearized else target.form
     if form:

@@ -13,6 +13,7 @@ import numpy as np
 import sympy as sp
 
 from linchk.data import Array
+from linchk.design.domain import Mask
 from linchk.design.program import value_of
 from linchk.fitting.observations import Piece
 from linchk.formula.functions import BY_CLASS
@@ -69,8 +70,8 @@ class Seeder:
     def _decades(self, low: float, high: float) -> Array:
         return 10 ** self._random.uniform(low, high, self._shape)
 
-    def _chance(self, probability: float) -> Array:
-        return self._random.random(self._shape) < probability  # type: ignore[return-value]
+    def _chance(self, probability: float) -> Mask:
+        return self._random.random(self._shape) < probability
 
     def _sign(self, positive: float = 0.5) -> Array:
         return np.where(self._chance(positive), 1.0, -1.0)
@@ -177,8 +178,9 @@ class Seeder:
         elif isinstance(node, sp.Abs):
             self._aim(node.args[0], goal, OFTEN)
         elif not self._varies(node):
-            wanted = goal and function and function.inverse and value_of(function.inverse(_SIZE), {_SIZE: goal.size})
-            self._aim(node.args[0], None if wanted is None else Goal(wanted, self._anchor), RARELY)
+            if goal and function and function.inverse:
+                wanted = value_of(function.inverse(_SIZE), {_SIZE: goal.size})
+                self._aim(node.args[0], Goal(wanted, self._anchor), RARELY)
         elif isinstance(node, sp.sin | sp.cos | sp.tan):
             self._aim(node.args[0], Goal(2 * np.pi * self._turns(), _spread), OFTEN)
         elif isinstance(node, sp.log):
@@ -234,7 +236,7 @@ _SIZE = sp.Symbol("size", real=True)
 
 
 def _least(values: Array) -> Array:
-    return np.fmin.reduce(np.where(np.isinf(values), np.nan, values), axis=1, keepdims=True)  # type: ignore[no-any-return]
+    return np.fmin.reduce(np.where(np.isinf(values), np.nan, values), axis=1, keepdims=True)
 
 
 def _spread(values: Array) -> Array:

@@ -75,7 +75,7 @@ def blocks(fit: Fitted) -> Iterator[Block]:
             (
                 "Linear regression of ",
                 arrange(other.curve.left),
-                f" (R² {_r2(other.r2)} on that scale), mapped back. It weighs the errors differently, so its values differ.",
+                f" (R² {_r2(other.r2)} on that scale), which weighs the errors differently:",
             )
         )
         yield _estimates(other)

@@ -3,10 +3,9 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
 
 from linchk.analysis import LinearForm, Verdict
 from linchk.analysis.findings import Findings
@@ -39,7 +38,8 @@ class Estimate:
     values: Array
     rss: float
     root: Array | None
-    unidentified: NDArray[np.bool_]
+    unidentified: Any
+    """A mask over the parameters."""
     freedom: float
     route: str
     notes: Sequence[str] = ()

@@ -37,7 +37,7 @@ class Chains:
         """Of the left side: after `y(t) =`, `x(t)` is just x."""
 
     def resolve(self, links: list[Link], bound: Mapping[str, int]) -> list[Node]:
-        if sum(bool(self._function(link)) and not link.bracket for link in links) > limits.NESTING:
+        if sum(bool(self.function(link)) and not link.bracket for link in links) > limits.NESTING:
             raise too_deep(links[0].span)
         factors: list[Node] = []
         pending = links[::-1]
@@ -45,14 +45,14 @@ class Chains:
             factors.append(self._next(pending, bound))
         return factors
 
-    def _function(self, link: Link) -> str | None:
+    def function(self, link: Link) -> str | None:
         name = link.items[0].text if link.word else ""
         return function_name(name) or ("log" if stem(name) == "log" else None) if name else None
 
     def _next(self, pending: list[Link], bound: Mapping[str, int]) -> Node:
         link = pending.pop()
         following = pending[-1] if pending else None
-        function = self._function(link)
+        function = self.function(link)
         if function and not (self._speller.is_known(link.items[0].text) and not (following and following.bracket)):
             return self._call(function, link, pending, bound)
         if following and following.bracket and not link.bracket and link.exponent is None:
@@ -144,7 +144,7 @@ class Chains:
     def _bare_argument(self, link: Link, pending: list[Link], bound: Mapping[str, int]) -> Node:
         """`sin 2x cos x`: an argument without brackets runs to the next function. A root sign takes one factor."""
         factors = [self._next(pending, bound)]
-        while pending and not self._function(pending[-1]):
+        while pending and not self.function(pending[-1]):
             if link.word.startswith("\\") and link.items[0].text in ("sqrt", "cbrt"):
                 hint = "Put brackets around what is under the root."
                 raise FormulaError("How far does this root reach?", hint, span=(link.span[0], pending[0].span[1]))

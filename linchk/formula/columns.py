@@ -54,7 +54,7 @@ def refuse_mistaken_roles(right: Node, names: Collection[str], matched: dict[str
         if parameters.isdisjoint(term.names()):
             for factor in term.factors():
                 if factor.kind == "name" and factor.text in names and looks_like_parameter(factor.text):
-                    hint = f"Say which with --parameters or --variables, as in --parameters {','.join([*parameters, factor.text])}"
+                    hint = f"Say which, as in --parameters {','.join([*sorted(parameters), factor.text])}"
                     raise FormulaError(
                         f"Is {factor.text} a coefficient or the column of that name?", hint, span=factor.span
                     )

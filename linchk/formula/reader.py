@@ -127,15 +127,15 @@ class Reader:
             ):
                 links[-1] = Link((series,), series.span)
                 continue
+            after_operand = previous and previous.kind in ("NUMBER", "NAME")
             base, exponent = _base_and_exponent(factor)
             scaled = bool(links) and is_coefficient(links[-1].items[0].text if links[-1].word else "")
             new = self._base(base, bound, raised=exponent is not None, scaled=scaled)
             if exponent is not None:
                 new[-1] = replace(new[-1], exponent=self._exponent(new[-1], exponent, following, bound))
-            elif factor.kind == "NUMBER" and previous and previous.kind in ("NUMBER", "NAME"):
-                if not function_name(links[-1].items[0].text.rstrip("0123456789_") or "?"):
-                    hint = "Put * between factors, and write a number with one point and no spaces."
-                    raise FormulaError("An operator is missing before this number.", hint, span=factor.span)
+            elif factor.kind == "NUMBER" and after_operand and not self.chains.function(links[-1]):
+                hint = "Put * between factors, and write a number with one point and no spaces."
+                raise FormulaError("An operator is missing before this number.", hint, span=factor.span)
             links += new
         return links
 

@@ -91,7 +91,8 @@ def parse(text: str) -> Syntax:
     try:
         tree = parser().parse(spelled)
     except lark.UnexpectedCharacters as error:
-        raise _stray_character(error.char, place((error.pos_in_stream, error.pos_in_stream + 1))) from None
+        start = error.pos_in_stream or 0
+        raise _stray_character(error.char, place((start, start + 1))) from None
     except lark.UnexpectedToken as error:
         raise _stray_token(error.token, spelled, place(_span(error.token))) from None
     except FormulaError as error:

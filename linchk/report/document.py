@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -11,8 +12,8 @@ class Strong:
     text: str
 
 
-Span = str | Strong | sp.Basic
-Line = Span | tuple["Line", ...]
+Span: TypeAlias = str | Strong | sp.Basic
+Line: TypeAlias = Span | tuple["Line", ...]
 """Text and mathematics, run together."""
 
 

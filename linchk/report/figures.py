@@ -27,7 +27,7 @@ def _figure_class() -> Any:
 
 
 def new_figure(width: float, height: float, title: str = "") -> Any:
-    figure = _figure_class()(figsize=(width, height), dpi=130, layout="constrained")
+    figure = _figure_class()(figsize=(width, height), dpi=150, layout="constrained")
     if title:
         figure.suptitle(shortened(title, int(width * 11)), color=INK, parse_math=False)
     return figure
@@ -42,7 +42,11 @@ def style(axes: Any, x: str, y: str, title: str = "") -> None:
     axes.set_xlabel(shortened(x), parse_math=False, color=INK)
     axes.set_ylabel(shortened(y), parse_math=False, color=INK)
     axes.set_title(shortened(title), parse_math=False, color=INK, fontsize="medium", loc="left")
-    axes.tick_params(color=FAINT, labelcolor=INK, labelsize="small")
+    axes.tick_params(which="both", color=FAINT, labelcolor=INK, labelsize="small")
+    for axis in (axis for axis in (axes.xaxis, axes.yaxis) if axis.get_scale() == "log"):
+        low, high = axis.get_view_interval()
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(lambda x, _, few=high < 50 * low: f"{x:g}" * (few and f"{x:e}"[0] in "25"))
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(FAINT)
 

@@ -73,7 +73,9 @@ def _decimal(number: sp.Expr) -> str | None:
 
 def _split(expr: sp.Basic) -> tuple[bool, list[sp.Basic], list[sp.Basic]]:
     """A product's sign, and its factors above and below the line."""
-    negative, above, below = False, [], []
+    negative = False
+    above: list[sp.Basic] = []
+    below: list[sp.Basic] = []
     for factor in expr.args if expr.is_Mul else [expr]:
         if factor.is_Mul:
             inner = _split(factor)

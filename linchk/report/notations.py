@@ -30,7 +30,9 @@ def escape_latex(text: str) -> str:
 def _stem_and_subscript(name: str) -> tuple[str, str]:
     """`beta0` is set as β₀ and `Vmax` as V with a subscript; a word stays a word."""
     name = "epsilon" if name == "eps" else name
-    match = re.fullmatch(rf"({'|'.join(GREEK)}|[A-Za-z])(?:_([A-Za-z0-9_]+)|(\d+|max|min|inf|(?<=[KVE])[mdai]))?", name)
+    match = re.fullmatch(
+        rf"({'|'.join(GREEK)}|[A-Za-z])(?:_([A-Za-z0-9_]+)|(\d+(?:_i)?|max|min|inf|(?<=[KVE])[mdai]))?", name
+    )
     return (match[1], (match[2] or match[3] or "").replace("_", ",")) if match else (name, "")
 
 

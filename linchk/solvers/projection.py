@@ -20,7 +20,7 @@ RIDGE = 3e-15
 @dataclass(frozen=True)
 class Separable:
     evaluate: Callable[[Array, bool], Array]
-    """For each θ, the m basis columns, y less any offset, and if asked for, the derivatives: shape (θs, columns, rows)."""
+    """The basis, y less any offset, and if asked for, the derivatives. Its shape is (θs, columns, rows)."""
     linear: int
     slopes: Sequence[tuple[int, int]]
     """For each derivative, the column and the parameter that it is of."""
@@ -67,7 +67,7 @@ def project(problem: Separable, theta: Array, derivatives: bool = True) -> Point
     np.divide(columns, scale[:, :, None], out=padded[:, :, :rows])
     padded[~valid] = 0
     padded[:, np.arange(m), rows + np.arange(m)] = RIDGE * np.sqrt(rows)
-    upper = np.linalg.qr(padded.transpose(0, 2, 1), mode="r")
+    upper = np.asarray(np.linalg.qr(padded.transpose(0, 2, 1), mode="r"))
 
     scaled = np.linalg.solve(upper[:, :m, :m], upper[:, :m, m : m + 1])[:, :, 0]
     coefficients = scaled * scale[:, m : m + 1] / scale[:, :m]

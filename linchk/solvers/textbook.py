@@ -15,7 +15,7 @@ MOST_STEPS = 200_000
 
 
 def _normal_equations(system: System) -> Array:
-    gram = system.reduce(lambda columns: columns @ columns.T, np.add)
+    gram = system.reduce(lambda columns: columns @ columns.T, lambda a, b: a + b)
     return np.asarray(np.linalg.solve(gram[:-1, :-1], gram[:-1, -1]))
 
 
