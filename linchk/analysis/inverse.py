@@ -44,11 +44,18 @@ def invert(
             fixed = dict(zip(spare, choice, strict=True))
             equations = [(c.xreplace(fixed), s) for c, s in zip(coefficients, symbols, strict=True)]
             found = _eliminate(equations, [p for p in parameters if p not in fixed])
-            if found and _checks_out(values := {p: (found[0] | fixed)[p] for p in parameters}, coefficients, symbols):
+            values = {p: _tidied((found[0] | fixed)[p]) for p in parameters} if found else {}
+            if found and _checks_out(values, coefficients, symbols):
                 return Inverse(values, tuple(found[1]), tuple(spare))
     except Undefined:
         pass
     return None
+
+
+def _tidied(value: sp.Expr) -> sp.Expr:
+    """Elimination leaves common factors above and below the line."""
+    small = 5 < sp.count_ops(value) <= MOST_OPERATIONS and all(p.exp in (-2, -1, 2) for p in value.atoms(sp.Pow))
+    return min(value, sp.factor(value), key=sp.count_ops) if small and value.is_rational_function() else value
 
 
 def _eliminate(
@@ -63,7 +70,7 @@ def _eliminate(
         held = [[u for u in unknowns if u in left.free_symbols] for left, _ in equations]
         attempts = sorted(((i, u) for i, names in enumerate(held) for u in names), key=lambda pair: len(held[pair[0]]))
         for quadratic, (index, unknown) in itertools.product((False, True), attempts[: 4 * MOST_TANGLED]):
-            if isolated := isolate(*equations[index], unknown, quadratic):
+            if isolated := isolate(equations[index][0], equations[index][1], unknown, quadratic):
                 break
         else:
             return None

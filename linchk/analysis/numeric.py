@@ -151,6 +151,8 @@ class Probe:
             return max(args) if isinstance(expr, sp.Max) else min(args)
         name = "power" if expr.is_Pow else type(expr).__name__
         vast = abs(args[-1]) * (abs(context.mag(args[0] or 1)) + 1 if expr.is_Pow else 1) > LARGEST_EXPONENT
+        if expr.is_Pow and not any(args):
+            raise Undefined
         if vast and name in ("power", "exp", "sinh", "cosh", "tanh", "sin", "cos", "tan", "erfc", "floor", "ceiling"):
             raise Undefined
         try:

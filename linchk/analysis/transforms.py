@@ -4,6 +4,7 @@ A rule looks at the right side and yields steps. A step holds the new right side
 how to undo that, and the sentence that explains it. To add a transform, write a rule and list it in RULES.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from typing import TypeVar
 
 import sympy as sp
 
-from linchk.analysis.dependence import OverBudget
+from linchk.analysis.dependence import OverBudget, relations
+from linchk.analysis.numeric import Undefined
 from linchk.analysis.separation import ONE, Separator
 from linchk.formula.functions import BY_CLASS, power
 from linchk.report.document import Line
@@ -19,6 +21,17 @@ from linchk.report.document import Line
 T = TypeVar("T")
 Change = Callable[[sp.Expr], sp.Expr]
 MOST_STATES = 120
+MOST_RECOGNISED = 60
+_U = sp.Dummy("u", real=True)
+_MONOTONE: tuple[Change, ...] = (
+    sp.exp,
+    lambda u: sp.exp(-u),
+    sp.tanh,
+    sp.sinh,
+    sp.asinh,
+    sp.atan,
+    lambda u: sp.tanh(sp.asinh(u), evaluate=False),  # u/sqrt(1 + u^2)
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +69,9 @@ def _outer_exponents(right: sp.Expr, roles: Separator) -> list[sp.Expr]:
 
 
 def take_reciprocal(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
-    if -1 in _outer_exponents(right, roles):
+    # A sum on top would only move below the line; divide_out deals with that.
+    sum_on_top = any(factor.is_Add and roles.is_mixed(factor) for factor in sp.Mul.make_args(right))
+    if -1 in _outer_exponents(right, roles) and not sum_on_top:
         yield Step("Take reciprocals", 1 / left, 1 / right, lambda u: 1 / u)
 
 
@@ -158,6 +173,24 @@ def divide_out(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step
             )
 
 
+def recognise_function(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
+    """A monotone function that was written out, as exp(u) is in cosh(u) + sinh(u)."""
+    nodes = list(sp.preorder_traversal(right))
+    held = right.free_symbols & roles.parameters
+    if len(nodes) > MOST_RECOGNISED or not held or any(nodes.count(parameter) < 2 for parameter in held):
+        return
+    for inner in dict.fromkeys(node for node in nodes[1:] if held <= node.free_symbols):
+        outer = right.subs(inner, _U)
+        if outer.free_symbols != {_U} or outer.count(_U) < 2:
+            continue
+        for shape in _MONOTONE:
+            with contextlib.suppress(Undefined):
+                if (found := relations([ONE, shape(_U), outer]).get(2, {})).get(1):
+                    same = found.get(0, 0) + found[1] * shape(inner)
+                    yield Step("Recognise the function", left, same, lambda u: u)
+                    return
+
+
 def _by_parameters(expr: sp.Expr, roles: Separator) -> dict[tuple[sp.Expr, sp.Expr], sp.Expr]:
     data: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = {}
     for (kernel, function), coefficient in roles.terms(expr).items():
@@ -178,6 +211,7 @@ RULES: tuple[Rule, ...] = (
     collect_terms,
     divide_out,
     factor_polynomial,
+    recognise_function,
 )
 
 

@@ -84,7 +84,7 @@ def _as_it_stands(left: sp.Expr, mean: sp.Expr, parameters: list[sp.Symbol], sep
             exact = multiplied_out(mean, separator)
             form = direct_form(left, sampled_split(mean, parameters) if exact is None else exact, parameters)
             right = sp.Add(form.offset, *(c * g for c, g in zip(form.coefficients, form.basis, strict=True)))
-            step = Step("Simplify" if exact is None else "Multiply out", left, right, lambda u: u)
+            step = Step("Simplify" if exact is None else "Expand and simplify", left, right, lambda u: u)
             return Finding(Verdict.LINEAR, mean, form, (step,), sampled=exact is None)
     separated = separated_form(left, mean, separator, parameters)
     return Finding(Verdict.REPARAMETERIZABLE, mean, separated) if separated else None

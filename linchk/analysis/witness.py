@@ -24,7 +24,6 @@ class Witness:
     """The parameters that move."""
     values: tuple[str, str, str]
     mean: str
-    digits: int
 
 
 def find_witness(
@@ -33,7 +32,7 @@ def find_witness(
     """An unspecified function g(u) is taken to be u."""
     expr = expr.replace(lambda part: isinstance(part, AppliedUndef), lambda call: sp.Add(*call.args))
     probe = Probe([expr], parameters)
-    best = None
+    best, least_effort = None, 0.0
     for start, end in _candidates(expr, blamed, parameters, variables):
         numbers = [{symbol: probe.value(value, {}) for symbol, value in point.items()} for point in (start, end)]
         try:
@@ -44,13 +43,14 @@ def find_witness(
         if not gap:
             continue
         digits = max(PLAIN_DIGITS, int(probe.context.log10(size / gap)) + 3)
-        digits += not 1e-9 < size < 1e9  # a last resort, since a calculator may not reach it
-        if best is None or digits < best.digits:
+        # Values of ordinary size are easier to check, and a calculator may not reach the others at all.
+        effort = digits + min(2, max(abs(probe.context.mag(v or 1)) // 10 for v in (first, middle, last))) / 2
+        if best is None or effort < least_effort:
             *values, mean = (
                 probe.context.nstr(v, digits).removesuffix(".0") for v in (first, middle, last, (first + last) / 2)
             )
-            best = Witness(start, end, (values[0], values[1], values[2]), mean, digits)
-        if digits == PLAIN_DIGITS:
+            best, least_effort = Witness(start, end, (values[0], values[1], values[2]), mean), effort
+        if effort == PLAIN_DIGITS:
             break
     return best
 

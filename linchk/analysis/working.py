@@ -14,7 +14,7 @@ from linchk.report.maths import arrange, plain
 
 SOLVABLE = {
     Verdict.LINEAR: ("Yes", "."),
-    Verdict.REPARAMETERIZABLE: ("Yes", ", once the coefficients are renamed."),
+    Verdict.REPARAMETERIZABLE: ("Yes", ", with new coefficients in place of the parameters."),
     Verdict.TRANSFORMABLE: ("Yes", ", after a transform."),
     Verdict.PARTIALLY_LINEAR: ("No", ": no transform was found that makes it linear."),
     Verdict.NONLINEAR: ("No", ": no transform was found that makes it linear."),
@@ -71,7 +71,11 @@ class Working:
             how = ", not with the error term where it is."
         yield "Linear in its parameters?", (Strong("Yes" if found.is_linear else "No"), ".")
         yield "Can linear regression solve it?", (Strong(answer), how)
-        yield "Verdict", Strong(found.verdict.value)
+        part: Line = ()
+        if found.verdict is Verdict.PARTIALLY_LINEAR and found.blame:
+            others = [name for name in found.parameters if name not in set(found.linear_in)]
+            part = ": linear in ", names(found.linear_in, " and "), ", with ", names(others, " and "), " held fixed"
+        yield "Verdict", (Strong(found.verdict.value), part)
 
     def _why_not(self) -> Iterator[Line]:
         found = self.found
@@ -93,9 +97,6 @@ class Working:
         )
         if found.witness:
             yield self._witness(found.witness)
-        if found.verdict is Verdict.PARTIALLY_LINEAR:
-            others = [name for name in found.parameters if name not in set(found.linear_in)]
-            yield "With ", names(others, " and "), " held fixed, it is linear in ", names(found.linear_in, " and "), "."
 
     def _witness(self, witness: Witness) -> Line:
         def settings(values: dict[sp.Symbol, sp.Rational]) -> Line:
@@ -115,9 +116,9 @@ class Working:
             self.found.mean.atoms(sp.core.function.AppliedUndef)
         )
         return (
-            ("Check: with ", settings(held), f"{taken}, the steps ") if held else "Check: the steps ",
+            ("Check: with ", settings(held), f"{taken}, the right side at ") if held else "Check: the right side at ",
             moves,
-            f" give {first}, {middle}, {last}. If it were linear, the middle value would be {witness.mean}, halfway.",
+            f" is {first}, {middle}, {last}. If it were linear, the middle value would be halfway, {witness.mean}.",
         )
 
     def combination(self, form: LinearForm, coefficients: Iterable[sp.Expr]) -> sp.Basic:
@@ -128,7 +129,16 @@ class Working:
             if g != 0
         ]
         terms = [self.show(form.offset)] * (form.offset != 0) + products
+        if form is self.found.linear_form:
+            terms += map(self.show, self._added_error())
         return equals(self.show(form.response), sp.Add(*terms, evaluate=False))
+
+    def _added_error(self) -> list[sp.Expr]:
+        """The terms that hold the error after the last step, if they hold no parameter."""
+        found = self.found
+        right = found.steps[-1].right if found.verdict is Verdict.TRANSFORMABLE else self.model.rhs
+        terms = [term for term in sp.Add.make_args(right) if self.model.error and term.has(symbol(self.model.error))]
+        return [] if any(term.has(*found.symbols) for term in terms) else terms
 
     def _steps(self, form: LinearForm) -> Iterator[Line]:
         found = self.found
@@ -145,7 +155,7 @@ class Working:
             yield "Group by functions of the data: ", self.combination(form, form.coefficients)
         if form.symbols != form.coefficients:
             renamed = listing(equals(s, self.show(c)) for s, c in zip(form.symbols, form.coefficients, strict=True))
-            yield "Rename ", renamed
+            yield "Substitute ", renamed
 
     def _form(self, form: LinearForm) -> Iterator[tuple[str, Line]]:
         if form.symbols != form.coefficients and len(form.basis) <= MOST_TERMS:
@@ -164,13 +174,13 @@ class Working:
     def _way_back(self, form: LinearForm) -> Iterator[tuple[str, Line]]:
         inverse = form.inverse
         if inverse is None:
-            yield "Way back", "solve the renaming for the parameters; no closed form was found"
+            yield "Way back", "solve the substitution for the parameters; no closed form was found"
             return
         order = [s.name for s in form.symbols]
         choice = (" (one choice: ", listing(inverse.arbitrary), " may be set freely)") if inverse.arbitrary else ""
         yield "Way back", (listing(equals(p, arrange(value, order)) for p, value in inverse.values.items()), choice)
         if inverse.reach:
-            yield "Reachable if", listing(arrange(condition, order) for condition in inverse.reach)
+            yield "Way back needs", listing(arrange(condition, order) for condition in inverse.reach)
 
     def notes(self) -> Iterator[Line]:
         found = self.found

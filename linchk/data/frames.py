@@ -14,7 +14,7 @@ from linchk.errors import DataError
 class MemoryTable(Table):
     def __init__(self, data: Any) -> None:
         self._data: Any = data if isinstance(data, Mapping) else _frame(data)
-        keys = list(data) if isinstance(data, Mapping) else self._data.collect_schema().names()
+        keys = list(self._data if isinstance(self._data, Mapping) else self._data.collect_schema())
         self.header = [str(key) for key in keys]
         self._keys = dict(zip(self.header, keys, strict=True))
 
@@ -56,7 +56,7 @@ def _from_series(cells: Any) -> np.ndarray[Any, Any]:
     import narwhals as nw
 
     if cells.dtype.is_numeric() or cells.dtype == nw.Boolean:
-        return np.asarray((cells if cells.dtype == nw.Float64 else cells.cast(nw.Float64)).to_numpy(), np.float64)
+        return np.asarray(cells.cast(nw.Float64).to_numpy(), np.float64)
     if cells.dtype == nw.Datetime and cells.dtype.time_zone:
         cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     return np.asarray(cells.to_numpy())

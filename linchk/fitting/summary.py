@@ -16,7 +16,7 @@ from linchk.report.text import line_text
 
 KINDS = {
     Verdict.LINEAR: "linear in its parameters, so linear regression solves it",
-    Verdict.REPARAMETERIZABLE: "not linear in its parameters, but linear regression solves it after renaming",
+    Verdict.REPARAMETERIZABLE: "not linear in its parameters, but linear regression solves it with new coefficients",
     Verdict.TRANSFORMABLE: "not linear in its parameters, but linear regression solves it after a transform",
     Verdict.PARTIALLY_LINEAR: "not linear in all its parameters, and no linear form was found",
     Verdict.NONLINEAR: "not linear in its parameters, and no linear form was found",

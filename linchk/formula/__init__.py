@@ -67,6 +67,7 @@ def read_formula(
         left = written.node or Node("name", (0, 0), response or "y")
         for side in (left, right):
             refuse_stray_dots(side)
+        _refuse_derivative(left, header or ())
         response = _response(left, right, response)
 
         per_level = reader.chains.per_level
@@ -117,6 +118,13 @@ def _pointing_into(formula: str) -> Iterator[None]:
     except FormulaError as error:
         error.text = formula
         raise
+
+
+def _refuse_derivative(left: Node, header: Sequence[str]) -> None:
+    ratio = "/".join(factor.text for factor in left.factors())
+    if re.fullmatch(r"d\w+/d\w", ratio) and ratio.partition("/")[0] not in header:
+        hint = f"Give its solution. If the rate itself was measured, write `{ratio}` in backticks."
+        raise FormulaError("This is a differential equation.", hint, span=left.span)
 
 
 def _response(left: Node, right: Node, chosen: str | None) -> str:

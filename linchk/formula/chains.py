@@ -14,6 +14,8 @@ from linchk.formula.tree import Node, Span, join, wrap
 
 INVERSES = {name: f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
 INDICATORS = ("I", "ind", "1")
+SQUASHING = ("sigma", "Lambda")
+"""Letters that many books use for the logistic function."""
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,9 @@ class Chains:
         if len(link.items) > 1:
             raise stray_comma(link.span)
         node = link.items[0]
-        constant = node.text == "pi" or (node.text == "e" and link.exponent is not None)
+        constant = node.text == "pi" or link.word in ("Pi", "PI") or (node.text == "e" and link.exponent is not None)
         if link.word and constant and not self._speller.is_known(node.text):
-            return replace(node, kind="constant")
+            return replace(node, kind="constant", text=node.text.lower())
         return node
 
     @staticmethod
@@ -84,9 +86,10 @@ class Chains:
         name, only = node.text, bracket.items[0] if len(bracket.items) == 1 else None
         if name.lower() == "pi" and not bracket.items:
             return Node("constant", span, "pi")
-        if bracket.bracket == "[" and only and link.span[1] == bracket.span[0]:
-            if only.kind == "number" and only.text.isdigit():
-                return Node("name", span, name + only.text)
+        touching = link.span[1] == bracket.span[0] and bracket.bracket != "{"
+        if touching and only and only.kind == "number" and only.text.isdigit() and name != "pi":
+            return Node("name", span, name + only.text)  # p[0], and MATLAB's p(1)
+        if touching and only and bracket.bracket == "[":
             if only.kind == "name" and only.text == self._speller.observation:
                 return node
             if only.kind == "name" and (stem(only.text) not in VARIABLE_STEMS or self._speller.is_known(only.text)):
@@ -95,13 +98,17 @@ class Chains:
                 return node
         if not link.word or self._speller.is_known(name) or bracket.bracket == "{":
             return None
+        if name == "Phi" and only:
+            return Node("call", span, "pnorm", (only,))
+        if name in SQUASHING and only and only.kind == "add" and VARIABLE_STEMS & set(map(stem, only.names())):
+            raise self._ambiguous(span, ["logistic(...)", f"{name}*(...)"])
         signal = stem(name) in VARIABLE_STEMS | ERROR_NAMES
         if signal and self.arguments and [item.text for item in bracket.items] == self.arguments:
             return node
         basis_function = stem(name) in ("phi", "psi") and is_indexed(name) and only and only.kind == "name"
         if bracket.items and (stem(name).rstrip("_") in ("f", "g", "h") or basis_function):
             return Node("unknown", span, name, bracket.items)
-        conventional = len(stem(name)) == 1 or stem(name) in GREEK_NAMES or is_constant(name)
+        conventional = len(stem(name)) == 1 or stem(name) in GREEK_NAMES - {"Gamma"} or is_constant(name)
         if conventional or (self._speller.occurrences(link.word) > 1 and not get_close_matches(name, BY_NAME, 1)):
             return None
         close = get_close_matches(name.lower(), BY_NAME, 1)
@@ -113,7 +120,7 @@ class Chains:
         if not pending:
             hint = f"Write {name}(x), or `{name}` in backticks for a name."
             raise FormulaError(f"{name} needs an argument.", hint, span=link.span)
-        self._refuse_two_readings(link)
+        self._refuse_two_readings(link, pending[-1])
         if outer and outer.kind == "neg" and outer.args[0].text == "1" and function in INVERSES:
             function, outer = INVERSES[function], None
         if link.word == r"\sqrt" and pending[-1].bracket == "[" and len(pending) > 1:
@@ -131,9 +138,9 @@ class Chains:
             call = Node("pow", span, args=(call, outer))
         return self._raised(call, last) if last else call
 
-    def _refuse_two_readings(self, link: Link) -> None:
+    def _refuse_two_readings(self, link: Link, argument: Link) -> None:
         name, speller = link.items[0].text, self._speller
-        if name == "LOG":
+        if name == "LOG" and len(argument.items) == 1:
             raise FormulaError(
                 "LOG is base 10 in a spreadsheet and natural elsewhere.", "Write LOG10 or LN.", span=link.span
             )

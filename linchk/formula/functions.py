@@ -107,6 +107,9 @@ FUNCTIONS = (
     Function(("coth",), lambda u: 1 / sp.tanh(u)),
     Function(("probit",), lambda u: sp.sqrt(2) * sp.erfinv(2 * u - 1), domain=lambda u: _positive(u * (1 - u))),
     Function(("pnorm", "normcdf"), lambda u: (1 + sp.erf(u / sp.sqrt(2))) / 2),
+    Function(("radians",), lambda u: u * sp.pi / 180),
+    Function(("degrees",), lambda u: u * 180 / sp.pi),
+    Function(("heaviside",), lambda u: indicator(u > 0)),
     Function(("relu",), lambda u: sp.Max(0, u)),
     Function(("where", "if", "ifelse"), lambda test, yes, no: test * yes + (1 - test) * no, arity=3),
 )

@@ -90,7 +90,7 @@ class Speller:
 
     def _refuse_if_glued(self, word: str, names: list[str], span: Span, raised: bool) -> None:
         last = stem(names[-1])
-        in_use = last in self._letters_in_use and (last in VARIABLE_STEMS or last in self._exact)
+        in_use = last in self._letters_in_use and (last in VARIABLE_STEMS or (last in self._exact and word[0] != "d"))
         if in_use or last in "xX" or function_name(last) or (raised and last == "e" and word[0] in "abcA"):
             hint = f"Write {'*'.join(names)} for a product, or `{word}` for one name."
             raise FormulaError(f"Is {word} one name or a product?", hint, span=span)

@@ -40,6 +40,8 @@ class Reader:
                 raise FormulaError("This is not a comparison.", "Use one of < <= > >= == !=.", span=syntax.span)
             pairs = zip(operators, sides, sides[1:], strict=False)
             return join("mul", [Node("compare", syntax.span, operator, (a, b)) for operator, a, b in pairs])
+        if syntax.kind == "stacked":
+            return join("mul", [self.read(parts[0], bound), wrap("inv", self.read(parts[1], bound))])
         if syntax.kind == "bounds":
             raise FormulaError("A range belongs in a sum.", "Write sum(b_k*x^k, k=0..3).", span=syntax.span)
         return self._product(parts if syntax.kind == "product" else [syntax], bound)
@@ -173,17 +175,20 @@ class Reader:
             case "absolute":
                 return Node("call", span, "abs", (self.read(parts[1], bound),))
             case "fraction":
-                top, bottom = (
-                    join("mul", self.chains.resolve(self._links([part], bound), bound)) for part in parts[1:]
-                )
+                top, bottom = (self._factor(part, bound) for part in parts[1:])
             case "SHORT_FRACTION":
                 top, bottom = (Node("number" if c.isdigit() else "name", span, c) for c in syntax.text[-2:])
             case _:
                 raise FormulaError("This sum is out of place.", "Put it in brackets with its terms.", span=span)
         return Node("mul", span, args=(top, wrap("inv", bottom)))
 
+    def _factor(self, syntax: Syntax, bound: Bound) -> Node:
+        return join("mul", self.chains.resolve(self._links([syntax], bound), bound))
+
     def _indexed(self, syntax: Syntax, bound: Bound, raised: bool) -> list[Link]:
         base, index = syntax.parts[0].bare(), syntax.parts[1].text
+        if index in ("_+", "_{+}"):
+            return [Link((Node("call", syntax.span, "relu", (self._factor(syntax.parts[0], bound),)),), syntax.span)]
         if base.kind == "NAME":
             braced = index if "{" in index else f"_{{{index[1:]}}}"
             return self._base(Syntax("NAME", syntax.span, base.text + braced), bound, raised=raised, scaled=False)

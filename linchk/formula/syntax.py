@@ -23,7 +23,7 @@ RESPELLED = {
     **dict.fromkeys("\u0302\u200b\u2060\ufeff", ""),
     **dict.fromkeys("\u2061\u2062", " "),
     **{"∼": "~", "∣": "|", "≤": "<=", "≥": ">=", "≠": "!=", "ŷ": "y", "Ŷ": "Y", "∆": "Δ", "∞": "inf"},
-    **{"√": r"\sqrt ", "∛": r"\cbrt ", "∏": r"\prod"},
+    **{"√": r"\sqrt ", "∛": r"\cbrt ", "∏": r"\prod", "〖": "{", "〗": "}"},
 }
 SCRIPTS = {"<super>": "^{", "<sub>": "_{"}
 CLOSERS = {"(": ")", "[": "]", "{": "}", r"\{": r"\}"}
@@ -115,6 +115,9 @@ def _respell(text: str) -> tuple[str, list[int]]:
         return text, list(range(len(text) + 1))
     quoted = list(itertools.accumulate((character == "`" for character in text), lambda a, b: a != b))
 
+    # No word begins with ß, so there it was typed for β.
+    meant = re.sub(r"(?<![^\W\d])ß", "β", text)
+
     def script(index: int) -> str:
         return "" if quoted[index] else SCRIPTS.get(unicodedata.decomposition(text[index]).partition(" ")[0], "")
 
@@ -122,7 +125,7 @@ def _respell(text: str) -> tuple[str, list[int]]:
     for opener, run in itertools.groupby(range(len(text)), script):
         indices = list(run)
         pieces.append((opener, indices[0]))
-        pieces += [(text[i] if quoted[i] else _respell_character(text[i]), i) for i in indices]
+        pieces += [(text[i] if quoted[i] else _respell_character(meant[i]), i) for i in indices]
         pieces.append(("}" if opener else "", indices[-1]))
     return "".join(piece for piece, _ in pieces), [i for piece, i in pieces for _ in piece] + [len(text)]
 
@@ -142,6 +145,7 @@ class _Brackets(lark.lark.PostLex):
     def process(self, stream: Iterator[lark.Token]) -> Iterator[lark.Token]:
         tokens = list(stream)
         opened: list[lark.Token] = []
+        first_closed_by = None
         for previous, token in zip([None, *tokens], tokens, strict=False):
             if token.type == "BAR":
                 closes = opened and opened[-1].type == "OPEN_BAR" and previous and previous.type in ENDS_OPERAND
@@ -151,14 +155,18 @@ class _Brackets(lark.lark.PostLex):
             elif token.type == "CLOSE_BAR":
                 opened.pop()
             elif token.type == "CLOSE":
-                self._close(token, opened)
+                opener = self._close(token, opened)
+                first_closed_by = token if opener is tokens[0] else first_closed_by
         if opened:
             closer = CLOSERS.get(opened[-1], "|")
             raise FormulaError(f"This {opened[-1]} is never closed.", f"Add the {closer}.", span=_span(opened[-1]))
-        return iter(tokens)
+        # Brackets around everything, as in Wikipedia's {\displaystyle y=ax}, would turn the equation into an indicator.
+        last = next((token for token in reversed(tokens) if token.type not in ("STOP", "COMMA", "SEMICOLON")), None)
+        enclosed = last is first_closed_by and any(token.type == "EQUALS" for token in tokens)
+        return (token for token in tokens[enclosed:] if not (enclosed and token is last))
 
     @staticmethod
-    def _close(token: lark.Token, opened: list[lark.Token]) -> None:
+    def _close(token: lark.Token, opened: list[lark.Token]) -> lark.Token:
         if opened and opened[-1].type == "OPEN_BAR":
             opened.pop().type = "GIVEN"
         if not opened:
@@ -166,6 +174,7 @@ class _Brackets(lark.lark.PostLex):
         opener = opened.pop()
         if (closer := CLOSERS.get(opener, "|")) != token:
             raise FormulaError(f"This {opener} is closed by {token}.", f"Close it with {closer}.", span=_span(opener))
+        return opener
 
 
 def _stray_character(character: str, span: Span) -> FormulaError:

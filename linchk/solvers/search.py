@@ -1,5 +1,6 @@
 """A global search: screen many candidates in one pass, refine the best, then redraw parts of the leaders and repeat."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from linchk.solvers.projection import Points, Separable, descend, project
 CELLS_AT_ONCE = 2_000_000
 MOST_ROUNDS = 25
 LEADERS = 6
+EXCHANGE_DRAWS, MOST_EXCHANGES = 600, 15
 
 
 def search(
@@ -32,6 +34,8 @@ def search(
             pools = np.array_split(candidates, 2)
             _inherit(pools[0], leaders.theta, groups, random)
         chosen = [_screen(problem, _inside(problem, pool, random), refined // len(pools), random) for pool in pools]
+        if leaders is not None and idle == 1:
+            chosen.append(_exchanges(problem, leaders.theta[0], _inside(problem, draw(EXCHANGE_DRAWS), random)))
         found = _refine(problem, np.vstack(chosen), leaders)
         record = np.inf if leaders is None else leaders.rss.min()
         leaders = distinct(found if leaders is None else together(leaders, found))
@@ -66,6 +70,21 @@ def _inherit(candidates: Array, leaders: Array, groups: Sequence[Sequence[int]],
     fresh |= masks[random.integers(len(masks), size=count)] & (random.random((count, 1)) < 0.25)
     parents = leaders[np.minimum(random.geometric(0.6, count), len(leaders)) - 1]
     np.copyto(candidates, parents, where=~fresh)
+
+
+def _exchanges(problem: Separable, theta: Array, fresh: Array) -> Array:
+    """Two terms of like shape may each sit on the other's feature. Give each the draw that best mimics the other."""
+    own = {i: [j for column, j in problem.slopes if column == i] for i in range(problem.linear)}
+    pairs = [(a, b) for a, b in itertools.combinations(own, 2) if own[a] and own[b]][:MOST_EXCHANGES]
+    starts = np.tile(theta, (len(pairs), 1))
+    if pairs:
+        columns = problem.evaluate(np.vstack([theta, fresh]), False)
+        columns -= columns.mean(axis=2, keepdims=True)
+        columns = np.nan_to_num(columns / np.linalg.norm(columns, axis=2, keepdims=True), posinf=0, neginf=0)
+        for start, pair in zip(starts, pairs, strict=True):
+            for mimic, model in (pair, pair[::-1]):
+                start[own[mimic]] = fresh[np.abs(columns[1:, mimic] @ columns[0, model]).argmax(), own[mimic]]
+    return starts
 
 
 def _inside(problem: Separable, theta: Array, random: np.random.Generator) -> Array:

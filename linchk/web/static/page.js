@@ -3,7 +3,7 @@ import { examples } from "./examples.js";
 const LARGEST_TABLE = 20e6;
 const VERDICTS = {
   linear: "Linear in its parameters",
-  reparameterizable: "Not linear as written, but linear after renaming",
+  reparameterizable: "Not linear as written, but linear in new coefficients",
   transformable: "Not linear as written, but linear after a transform",
   "partially-linear": "Linear in only some of its parameters",
   nonlinear: "Not linear",
