@@ -98,6 +98,10 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         data = _named(self, X, reset=True)
         y = column_or_1d(check_array(y, ensure_2d=False, input_name="y"), warn=True)
         check_consistent_length(X if not isinstance(data, dict) else next(iter(data.values())), y)
+        if sample_weight is not None:
+            check_consistent_length(y, sample_weight := column_or_1d(sample_weight))
+            if not sample_weight.any():
+                raise ValueError("Every sample weight is zero; at least one must be non-zero.")
         model = analysis_for(
             self.formula, table_for([self.formula], data, None), self.parameters, self.variables, None
         ).model
@@ -113,3 +117,8 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
         return self.fit_.predict_response(_named(self, X, reset=False))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # the formula decides which columns count, not the data
+        return tags

@@ -32,6 +32,10 @@ class Findings:
         self.steps: tuple[Step, ...] = finding.steps
         self.sampled, self.stopped = finding.sampled, finding.stopped
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Steps hold functions, so a pickle has only the model, from which the rest follows."""
+        return type(self), (self.model,)
+
     @property
     def is_linear(self) -> bool:
         return self.verdict is Verdict.LINEAR

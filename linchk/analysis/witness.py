@@ -44,7 +44,7 @@ def find_witness(
             continue
         digits = max(PLAIN_DIGITS, int(probe.context.log10(size / gap)) + 3)
         # Values of ordinary size are easier to check, and a calculator may not reach the others at all.
-        effort = digits + min(2, max(abs(probe.context.mag(v or 1)) // 10 for v in (first, middle, last))) / 2
+        effort = digits + max(abs(probe.context.mag(v or 1)) // 10 for v in (first, middle, last)) / 2
         if best is None or effort < least_effort:
             *values, mean = (
                 probe.context.nstr(v, digits).removesuffix(".0") for v in (first, middle, last, (first + last) / 2)

@@ -14,7 +14,7 @@ from linchk.data.parallel import one_blas_thread, progress
 from linchk.design.binding import analysis_for, bind, table_for
 from linchk.design.domain import dropped_note
 from linchk.design.program import derivative
-from linchk.errors import FitError, FormulaError, LinchkError
+from linchk.errors import DataError, FitError, FormulaError, LinchkError
 from linchk.fitting.fitter import Fit, check_weighting, fit_observations, require_response, weighting_for
 from linchk.fitting.folds import Folds
 from linchk.fitting.observations import Observations
@@ -139,7 +139,11 @@ def compare(
             progress.get()("Comparing", position / len(formulas))
             design, rows = bind(analysis, table, extra)
             check_weighting(weighting, rows)
-            observations = Observations(design, rows, weighting)
+            try:
+                observations = Observations(design, rows, weighting)
+            except DataError as error:
+                candidates.append(Candidate(formula, position, problem=error.message))
+                continue
             folds = folds or Folds.balanced([observations.sample_block.values[key] for key in keys], seed)
             candidates.append(_assessed(Candidate(formula, position), observations, options, folds, keys))
     ranking = sorted(candidates, key=lambda row: (row.fit is None, math.inf if math.isnan(row.cv_mse) else row.cv_mse))

@@ -89,7 +89,7 @@ class Landscape:
         leader: dict[sp.Symbol, sp.Symbol] = {}
         for name in design.varying:
             family = [p for p in map(symbol, design.per_level(name)) if p in reduction.searched]
-            leader |= dict.fromkeys(family[1:], family[0])
+            leader |= {p: family[0] for p in family[1:]}
         single = dict.fromkeys(leader, sp.S.Zero) | dict.fromkeys(design.indicators, sp.S.One)
         seeder = Seeder(
             [p for p in reduction.searched if p not in leader],

@@ -1,8 +1,9 @@
 """A formula as read: its two sides, and the role of each name."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import Any
 
 import sympy as sp
 
@@ -30,6 +31,10 @@ class Model:
     """Choices made in reading that the user should see."""
     schematic: bool = False
     """It has unspecified functions or an unspecified number of terms, so it can be checked but not computed."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached expressions, which SymPy would evaluate as it unpickles them."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def written(self) -> sp.Equality:

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import linchk
+from linchk.sklearn import FormulaFeatures, FormulaRegressor
+
+HOUSES = pd.read_csv(Path(__file__).parent.parent / "examples/houses.csv")
+X, Y = HOUSES.drop(columns="price"), HOUSES["price"]
+FORMULA = "b0 + b1*sqrt(area) + b2*district"
+
+
+@parametrize_with_checks(
+    [FormulaFeatures("b0 + b1*x0 + b2*x0^2"), FormulaRegressor("b0 + b1*x0")],
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("frame", [X, pl.from_pandas(X)], ids=["pandas", "polars"])
+def test_both_estimators_score_as_hand_made_features_do(frame):
+    by_hand = np.column_stack([np.sqrt(X["area"]), pd.get_dummies(X["district"], drop_first=True)])
+    expected = cross_val_score(LinearRegression(), by_hand, Y)
+    for model in (make_pipeline(FormulaFeatures(FORMULA), LinearRegression()), FormulaRegressor(FORMULA)):
+        np.testing.assert_allclose(cross_val_score(model, frame, Y), expected)
+
+
+def test_grid_search_over_formulas_and_penalties():
+    grid = {"formula": ["b0 + b1*age", FORMULA], "ridge": [0.01, 1e6]}
+    assert GridSearchCV(FormulaRegressor(""), grid).fit(X, Y).best_params_ == {"formula": FORMULA, "ridge": 0.01}
+
+
+def test_named_output_keeps_the_index():
+    frame = FormulaFeatures(FORMULA).set_output(transform="pandas").fit(X).transform(X.iloc[[7, 3]])
+    assert list(frame.columns) == ["1", "sqrt(area)", "district[north]", "district[river]"]
+    assert list(frame.index) == [7, 3]
+
+
+def test_the_regressor_predicts_the_response_itself():
+    slope, intercept = np.polyfit(X["area"], np.log(Y), 1)
+    predicted = FormulaRegressor("log(price) = a + b*area").fit(X, Y).predict(X)
+    np.testing.assert_allclose(predicted, np.exp(intercept + slope * X["area"]))
+
+
+@pytest.mark.parametrize("formula", ["a*area^b", "a*area + age"])
+def test_features_refuse_what_a_pipeline_would_ignore(formula):
+    with pytest.raises(linchk.FormulaError, match="FormulaRegressor"):
+        FormulaFeatures(formula).fit(X)
