@@ -40,10 +40,10 @@ CASES = {
         lambda h, tr, ts, alpha, n: tr + (ts - tr) / (1 + (alpha * h) ** n) ** (1 - 1 / n),
         (0.078, 0.43, 0.036, 1.56), lambda r: [geomspace(1, 15000, 22)], 0.004),
     "svensson-yield-curve": Case(
-        "y = b0 + b1*(1 - exp(-m/t1))/(m/t1) + b2*((1 - exp(-m/t1))/(m/t1) - exp(-m/t1))"
-        " + b3*((1 - exp(-m/t2))/(m/t2) - exp(-m/t2))",
-        lambda m, b0, b1, b2, b3, t1, t2: b0 + (b1 + b2) * (1 - exp(-m / t1)) * t1 / m - b2 * exp(-m / t1)
-        + b3 * ((1 - exp(-m / t2)) * t2 / m - exp(-m / t2)),
+        "y = b0 + b1*(1 - exp(-m/tau1))/(m/tau1) + b2*((1 - exp(-m/tau1))/(m/tau1) - exp(-m/tau1))"
+        " + b3*((1 - exp(-m/tau2))/(m/tau2) - exp(-m/tau2))",
+        lambda m, b0, b1, b2, b3, tau1, tau2: b0 + (b1 + b2) * (1 - exp(-m / tau1)) * tau1 / m - b2 * exp(-m / tau1)
+        + b3 * ((1 - exp(-m / tau2)) * tau2 / m - exp(-m / tau2)),
         (0.035, 0.018, -0.03, 0.04, 1.4, 11), lambda r: [geomspace(1 / 12, 30, 45)], 1e-4),
     "volatility-smile": Case(
         "w = a + b*(rho*(k - m) + sqrt((k - m)^2 + s^2))",

@@ -10,7 +10,8 @@ import linchk
 L, R, T, P, N = "linear", "reparameterizable", "transformable", "partially-linear", "nonlinear"
 
 # Formula, parameters, verdict, size, identifiable. The size is the number of basis functions where there is a linear
-# form, and otherwise the number of jointly linear parameters.
+# form, and otherwise the number of jointly linear parameters. A linear model has one basis function a parameter, even
+# where they are dependent.
 MODELS = {
     "oceanography": ("c = c0 + a1*T + a2*T^2 + a3*T^3 + a4*(S - 35) + a5*D + a6*T*(S - 35)",
                      "c0,a1,a2,a3,a4,a5,a6", L, 7, True),
@@ -29,9 +30,9 @@ MODELS = {
     "solar": ("H = H0*(a + b*n/N)", "a,b", L, 2, True),
     "mixtures": ("G = x(1 - x)[A + B(2x - 1) + C(2x - 1)^2]", "A,B,C", L, 3, True),
     "magnetics": ("P = k_h f B^2 + k_e f^2 B^2 + k_a f^{1.5} B^{1.5}", "kh,ke,ka", L, 3, True),
-    "demography": ("log(rate) = mu + a*age + p*period + c*(period - age)", "mu,a,p,c", L, 3, False),
+    "demography": ("log(rate) = mu + a*age + p*period + c*(period - age)", "mu,a,p,c", L, 4, False),
     "dairy": ("y = a + be^{-0.05t} + ct", "a,b,c", L, 3, True),
-    "formulation": ("y = β₀ + β₁x₁ + β₂x₂ + β₃(1 − x₁ − x₂) + ε", "beta0,beta1,beta2,beta3", L, 3, False),
+    "formulation": ("y = β₀ + β₁x₁ + β₂x₂ + β₃(1 − x₁ − x₂) + ε", "beta0,beta1,beta2,beta3", L, 4, False),
     "seismology": ("log10(PGA) = c1 + c2*M - c3*log10(sqrt(R^2 + 36)) + c4*S + eps", "c1,c2,c3,c4", L, 4, True),
     "energy": ("kWh = base + heat*max(0, 15.5 - T) + cool*max(0, T - 22)", "base,heat,cool", L, 3, True),
     "traffic": (r"q = v_f k \left(1 - \frac{k}{k_j}\right)", "vf,kj", R, 2, True),
