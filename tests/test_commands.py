@@ -24,9 +24,7 @@ def test_fit_from_standard_input_as_json(command, workshop):
     assert json.loads(done.stdout)["linearized"]["params"] == pytest.approx({"b0": np.exp(c0), "b1": c1, "b2": c2})
 
 
-@pytest.mark.parametrize(
-    ("name", "read"), [("X.csv", pl.read_csv), ("X.parquet", pl.read_parquet), ("X.npy", np.load)]
-)
+@pytest.mark.parametrize(("name", "read"), [("X.csv", pl.read_csv), ("X.parquet", pl.read_parquet), ("X.npy", np.load)])
 def test_matrix_to_a_file(command, name, read):
     assert command("matrix", COBB_DOUGLAS, TABLE, "-o", name).returncode == 0
     np.testing.assert_allclose(np.asarray(read(name)), logs()[0], rtol=1e-15)

@@ -33,3 +33,10 @@ def test_all_models_get_the_same_rows_and_one_failure_stops_no_other():
     comparison = linchk.compare(["y = a + b*log(z)", "y = a + b*x", "y = a*x^b"], data)
     assert [row.fit and row.fit.nobs for row in comparison.ranking] == [11, 11, None]
     assert "needs z > 0" in comparison.summary()
+
+
+def test_equal_rows_are_spread_over_the_folds():
+    x = np.repeat(np.arange(1.0, 6), 40)
+    y = 1.0 * (np.random.default_rng(0).random(200) < x / 6)
+    for row in linchk.compare(["y = a", "y = a + b*x", "y = a[x]"], {"x": x, "y": y}).ranking:
+        assert row.train_mse < row.cv_mse < 1.1 * row.train_mse

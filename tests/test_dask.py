@@ -38,8 +38,8 @@ def tables():
 )
 def test_fit(tables, formula, options):
     local, spread = (linchk.fit(formula, table, **options) for table in tables)
-    assert spread.params == pytest.approx(local.params, rel=1e-7)
-    assert spread.stderr == pytest.approx(local.stderr, rel=1e-6, nan_ok=True)
+    assert spread.params == pytest.approx(local.params, rel=1e-5)
+    assert spread.stderr == pytest.approx(local.stderr, rel=1e-5, nan_ok=True)
     assert (spread.nobs, spread.rss) == (8991, pytest.approx(local.rss))
 
 

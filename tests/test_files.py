@@ -75,7 +75,7 @@ FORMS = {
 FAULTS = {
     "a stray word": (text(after="1.5,about 3,2.5\n"), rf'X1, row {len(ROWS) + 2}: "about 3" is not a number'),
     "mixed units": (text(cell=lambda value: f"{value} kg", after="1 kg,2 g,3 kg\n"), "differs from the other cells"),
-    "two readings": ('y;X1;X2\n1,234;2;3\n5,678;3;5\n', "decimal mark or a thousands mark"),
+    "two readings": ("y;X1;X2\n1,234;2;3\n5,678;3;5\n", "decimal mark or a thousands mark"),
     "a bare totals row": (text(after=",".join(SUMS)), "sum of the rows above"),
     "a total that is none": (labelled(["Total", "1.5", "2.5", "3.5"]), 'labelled "Total"'),
     "a long row": (text(after="1,5,2,3\n"), "does not have the header's 3 cells"),
@@ -115,7 +115,8 @@ def test_named_cause(tmp_path, fault):
 
 
 @pytest.mark.parametrize(
-    "content", ['y,X1,X2\n"1,234",2.5,3\n', "y;X1;X2\n1.234;2,5;3\n", "y;X1;X2\n1 234;2,5;3\n", "y;X1;X2\n1'234;2.5;3\n"]
+    "content",
+    ['y,X1,X2\n"1,234",2.5,3\n', "y;X1;X2\n1.234;2,5;3\n", "y;X1;X2\n1 234;2,5;3\n", "y;X1;X2\n1'234;2.5;3\n"],
 )
 def test_one_plain_cell_settles_the_thousands_mark(tmp_path, content):
     assert read(tmp_path, content).tolist() == [[1234, 2.5, 3]]

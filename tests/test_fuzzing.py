@@ -23,10 +23,31 @@ FORMULAS = [
     "y = a*x^b/(1 + exp(-k*(z - c)))",
 ]
 PIECES = re.findall(
-    r"\S+| ", r"( ) [ ] { } | + - * / ^ _ = , . ... ~ < ` \ a b x y e 0 1 2.5 1e300 ² √ β Σ log sqrt tanh \sum \frac eps"
+    r"\S+| ",
+    r"( ) [ ] { } | + - * / ^ _ = , . ... ~ < ` \ a b x y e 0 1 2.5 1e300 ² √ β Σ log sqrt tanh \sum \frac eps",
 )
 TABLE = "name,x,day,y\n" + "".join(f"{'ab'[i % 2]},{i}.5,2024-01-{10 + i},{i * i}\n" for i in range(1, 9))
-CELLS = [",", ";", "\t", '"', "\n", "\r", " ", "\0", "-", ".", "e9", "e999", "€", "NA", "Total", "inf", "x", "#", "9999"]
+CELLS = [
+    ",",
+    ";",
+    "\t",
+    '"',
+    "\n",
+    "\r",
+    " ",
+    "\0",
+    "-",
+    ".",
+    "e9",
+    "e999",
+    "€",
+    "NA",
+    "Total",
+    "inf",
+    "x",
+    "#",
+    "9999",
+]
 VALUES = [None, True, 0, -1, 1e308, 10**400, "", "x", "`a`", "9^9^9", "g(`a`)", [], [[]], [None], ["x"], {}, {"a": 1}]
 
 

@@ -105,6 +105,9 @@ def test_dependent_columns_give_the_least_norm_and_are_spelled_out():
     assert fit.unidentified == ("b1", "b2", "b3")
     assert np.isnan(values(fit.stderr)).tolist() == [False, True, True, True]
     assert "total = x1 + 2*x2" in fit.summary()
+    low, high = fit.predict_interval({"x1": [1, 1], "x2": [2, 2], "total": [5, 6]})
+    np.testing.assert_allclose([low[:1], high[:1]], linchk.fit(PLANE, data).predict_interval({"x1": [1], "x2": [2]}))
+    assert (low[1], high[1]) == (-np.inf, np.inf)
 
 
 def test_fewer_rows_than_parameters():
@@ -152,6 +155,12 @@ def test_cross_validation_of_a_penalty():
     assert fit.penalty == fit.path["penalty"][np.argmin(fit.path["cv_mse"])]
 
 
+def test_an_intercept_for_each_level_is_not_penalised():
+    data = plane()[0] | {"g": ["p", "q"] * 15}
+    fit = linchk.fit("y = a[g] + b*x1", data, ridge=1e12)
+    assert values(fit.params) == pytest.approx([data["y"][::2].mean(), data["y"][1::2].mean(), 0], abs=1e-8)
+
+
 def test_missing_rows_are_dropped_in_a_fit_and_kept_in_predictions():
     data, X = plane()
     data["x1"][3] = data["y"][5] = np.nan
@@ -183,6 +192,8 @@ def test_integer_powers_do_not_wrap():
         ("y = a + b*x", {}, {"sigma": [1, 1, 0]}, "row 3.*above zero"),
         ("y = a + b*x", {}, {"fixed": {"c": 1}}, "not a parameter"),
         ("y = a + b*x", {}, {"bounds": {"a": (2, 1)}}, "no room"),
+        ("y = a + b*x", {}, {"start": np.ones(2)}, "not a mapping"),
+        ("y = a + b*x", {}, {"ridge": np.ones(2)}, "makes no sense"),
         ("y = a + x^b", {}, {"ridge": 1}, "needs a model that is linear"),
         ("y = a*g(x)", {}, {}, "unspecified function"),
     ],

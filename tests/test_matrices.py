@@ -1,3 +1,4 @@
+import io
 import pickle
 from datetime import date
 
@@ -17,6 +18,7 @@ TWINS = {
     "b1*x + b2*soil": "0 + x + soil",
     "b0 + b1*soil + b2*crop + b3*soil*crop": "soil*crop",
     "b0 + b1*x + b2*soil + b3*x*soil": "x*soil",
+    "b0 + b1*(x - 2) + b2*x*crop": "I(x - 2) + I(x*(crop == 'rye'))",
     "b0 + b1*x*soil": "x:soil",
     "b0 + b1*soil + b2*soil*crop": "soil + soil:crop",
     "a[crop] + b[crop]*sin(x)": "0 + crop + crop:np.sin(x)",
@@ -57,7 +59,9 @@ def test_the_response_is_transformed_and_the_offset_is_apart():
 
 def test_a_pickled_matrix_transforms_new_rows():
     design = pickle.loads(pickle.dumps(linchk.design_matrix("b0 + b1*sqrt(x) + b2*soil", table())))
-    np.testing.assert_array_equal(design.transform({"x": [4, None], "soil": ["sand"] * 2}), [[1, 2, 0, 1], [np.nan] * 4])
+    np.testing.assert_array_equal(
+        design.transform({"x": [4, None], "soil": ["sand"] * 2}), [[1, 2, 0, 1], [np.nan] * 4]
+    )
     with pytest.raises(linchk.DataError, match=r"(?s)peat.*clay, loam, sand"):
         design.transform({"x": [4], "soil": ["peat"]})
 
@@ -76,13 +80,26 @@ def test_an_unused_column_is_never_converted():
     assert linchk.design_matrix("a*x", {"x": [1, 2], "other": Untouchable()}).X.tolist() == [[1], [2]]
 
 
+def test_truth_values_are_the_same_levels_from_every_source():
+    design = linchk.design_matrix("a[flag]", pd.DataFrame({"flag": [True, False]}))
+    for rows in ({"flag": [True, None]}, pl.DataFrame({"flag": [True, None]}), io.BytesIO(b"flag\nTRUE\nNA\n")):
+        np.testing.assert_array_equal(design.transform(rows), [[0, 1], [np.nan] * 2])
+
+
+def test_a_categorical_dtype_and_durations():
+    design = linchk.design_matrix("a*k + b*t", {"k": pd.Categorical([3, 5]), "t": pd.to_timedelta([12, 48], unit="h")})
+    assert (design.X.tolist(), design.notes) == ([[1, 0, 0.5], [0, 1, 2]], ("t is read in days.",))
+
+
 def test_dates_count_days_from_the_first_fitted_one():
     design = linchk.design_matrix("a*t", pl.DataFrame({"t": [date(2024, 3, 1), date(2024, 2, 27)]}))
     assert (design.X.ravel().tolist(), design.notes) == ([3, 0], ("t is in days since 2024-02-27.",))
     assert design.transform({"t": ["2024-03-02 12:00"]}).tolist() == [[4.5]]
 
 
-@pytest.mark.parametrize(("formula", "words"), [("a + x^b", "no design matrix"), ("a*exp(soil)", "uses it as a number")])
+@pytest.mark.parametrize(
+    ("formula", "words"), [("a + x^b", "no design matrix"), ("a*exp(soil)", "uses it as a number")]
+)
 def test_refusals(formula, words):
     with pytest.raises(linchk.LinchkError, match=words):
         linchk.design_matrix(formula, table())

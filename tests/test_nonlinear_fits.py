@@ -134,7 +134,7 @@ def test_a_redundant_parameter_is_named():
 
 
 def test_a_runaway_is_named():
-    with pytest.raises(linchk.FitError, match="Km.* off without bound"):
+    with pytest.raises(linchk.FitError, match=r"Km.* off without bound"):
         linchk.fit("v = Vmax*S/(Km + S)", {"S": EVEN, "v": 3 * EVEN})
 
 
@@ -143,3 +143,54 @@ def test_a_parameter_for_each_level():
     v = np.where(state == "plain", 10, 14) * S / (3 + S)
     fit = linchk.fit("v = Vm[state]*S/(K + S)", {"S": S, "state": state, "v": v})
     assert fit.params == pytest.approx({"Vm[plain]": 10, "Vm[treated]": 14, "K": 3})
+
+
+def test_an_exponent_for_each_level_of_a_numeric_column():
+    x, batch = np.tile(EVEN, 2), np.repeat([7, 9], 60)
+    data = {"x": x, "batch": batch, "y": 2 * x ** np.where(batch == 7, 0.5, 1.5)}
+    assert linchk.fit("y = a*x^b[batch]", data).params == pytest.approx({"a": 2, "b[7]": 0.5, "b[9]": 1.5})
+    with pytest.raises(linchk.DataError, match="both as a category and as a number"):
+        linchk.fit("y = a[batch] + b*batch*x", data)
+
+
+@pytest.mark.parametrize("rows", [3_000, 40_000])
+def test_a_rare_level_takes_part_in_the_search(rows):
+    random = np.random.default_rng(0)
+    x, g = random.uniform(0, 20, rows), np.where(np.arange(rows) < 30, "rare", "usual")
+    y = 3 * sin(np.where(g == "rare", 3.1, 2) * x) + random.normal(0, 0.2, rows)
+    fit = linchk.fit("y = A*sin(w[g]*x)", {"x": x, "g": g, "y": y})
+    assert fit.params == pytest.approx({"A": 3, "w[rare]": 3.1, "w[usual]": 2}, rel=0.01)
+
+
+def test_a_few_complete_rows_in_a_big_table():
+    x = np.random.default_rng(0).uniform(0, 20, 100_000)
+    fit = linchk.fit("y = A*sin(w*x + p)", {"x": x, "y": np.where(np.arange(len(x)) < 60, 3 * sin(2 * x + 1), np.nan)})
+    assert fit.params == pytest.approx({"A": 3, "w": 2, "p": 1})
+
+
+def test_a_squared_parameter_settles_at_zero():
+    x, z, noise = np.random.default_rng(0).uniform(0, 3, (3, 90))
+    y = 1 + 2 * x - z + noise
+    slope, intercept = np.polyfit(x, y, 1)
+    fit = linchk.fit("y = a + b^2*x + c^2*z", {"x": x, "z": z, "y": y})
+    assert fit.params == pytest.approx({"a": intercept, "b": slope**0.5, "c": 0}, abs=1e-6)
+    assert (fit.at_bound, fit.unidentified) == (("c",), ())
+
+
+def test_options_on_the_linearized_scale():
+    y = 3 * EVEN**1.5 + np.random.default_rng(0).normal(0, 0.1, 60)
+    data = {"x": EVEN, "y": y, "s": np.full(60, 0.1)}
+    fixed = linchk.fit("y = a*x^b", data, scale="linearized", fixed={"b": 1})
+    assert fixed.params["a"] == pytest.approx(exp(log(y / EVEN).mean()))
+    (slope, _), covariance = np.polyfit(log(EVEN), log(y), 1, w=y / 0.1, cov="unscaled")
+    fit = linchk.fit("y = a*x^b", data, scale="linearized", sigma="s")
+    assert (fit.params["b"], fit.stderr["b"]) == pytest.approx((slope, covariance[0, 0] ** 0.5))
+    low, high = fit.predict_interval({"x": [10], "s": [0.1]})
+    assert high - low == pytest.approx([2 * 1.96 * 0.1], rel=0.05)
+
+
+def test_a_multiplying_error_is_fitted_in_logs():
+    y = 5 * EVEN / (2 + EVEN) * exp(np.random.default_rng(0).normal(0, 0.1, 60))
+    expected = curve_fit(lambda x, V, K: log(V * x / (K + x)), EVEN, log(y), (5, 2))[0]
+    fit = linchk.fit("y = V*x/(K + x)*exp(eps)", {"x": EVEN, "y": y})
+    assert (fit.scale, values(fit.params)) == ("log(y)", pytest.approx(expected, rel=1e-5))

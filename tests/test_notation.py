@@ -43,11 +43,14 @@ READINGS = {
     "return = a + b*x": "a + b*x",
     "w[0] + w[1]*X[:, 0] + w[2]*X[:, 1]": "w0 + w1*X0 + w2*X1",
     "@(p,x) p(1)*x.^2 + p(2)": "p1*x**2 + p2",
+    "p[0]*x**p[1] + p(2)*x^p(3)": "p0*x**p1 + p2*x**p3",
     "f[x_] := a Sin[2 Pi x] + b": "a*sin(2*pi*x) + b",
 }
 ROLES = {
     "v = Vmax*S/(Km + S)": "Vmax Km",
     "wage = b0 + b1*educ + b2*exper^2 + u": "b0 b1 b2",
+    "μ = A + Bc^x": "A B c",
+    "n² = 1 + B₁λ²/(λ² − C₁) + B₂λ²/(λ² − C₂)": "B1 C1 B2 C2",
     "y = a + b*u": "a b",
     "y = a*x^4 + b*x^3 + c*x^2 + d*x + e": "a b c d e",
     "y = b0 + b1*x + e": "b0 b1",
@@ -67,10 +70,14 @@ REFUSALS = [
     ("y = a*LOG(x)", "LOG10 or LN", "LOG"),
     ("y = 1,5*a*x", "decimals with a point", None),
     ("y ~ x1*x2", "y = b0 + b1*x1 + b2*x2 + b3*x1*x2", "~"),
+    ("y ~ (x + z)^2", "y = b0 + b1*x + b2*z + b3*x*z", "~"),
+    ("y = a*x^k/gamma(k)", "Unknown function", "gamma"),
     ("dy/dx = a*y + b", "differential equation", "dy/dx"),
     ("y = a*y + b*x", "both sides", "y"),
     ("y < a*x", "inequality", "<"),
     ("y = x^2", "no parameters", None),
+    ("R - Rf = alpha + beta*(Rm - Rf) + s*SMB + h*HML", "Which of", None),
+    ("log(rate) = mu + a*age + p*period", "Which of", None),
     ("F = G*m*M/r^2", "Which of", None),
     ("y = a*x/0", "divides by zero", "0"),
     ("y = a*9^9^9^9", "power is above", None),
@@ -128,7 +135,11 @@ def test_an_open_number_of_terms_is_checked_with_three():
 
 @pytest.mark.parametrize(
     ("formula", "words"),
-    [("y = a + b*wieght", "Did you mean weight"), ("y = a + b*height", "no column height"), ("z = a*weight", "column z")],
+    [
+        ("y = a + b*wieght", "Did you mean weight"),
+        ("y = a + b*height", "no column height"),
+        ("z = a*weight", "column z"),
+    ],
 )
 def test_a_missing_column_never_becomes_a_parameter(formula, words):
     with pytest.raises(linchk.LinchkError, match=words):

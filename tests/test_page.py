@@ -73,7 +73,9 @@ def test_a_role_is_switched_by_keyboard(page):
 
 
 def test_an_upload_is_fitted_and_names_stay_text(page):
-    table = "=1+1,g,y\n" + "".join(f"{x},{g},{3 + 2 * x + k}\n" for x in range(3) for k, g in enumerate(["$x$", "<b>x</b>"]))
+    table = "=1+1,g,y\n" + "".join(
+        f"{x},{g},{3 + 2 * x + k}\n" for x in range(3) for k, g in enumerate(["$x$", "<b>x</b>"])
+    )
     page.fill("#formula", "y = a + b*`=1+1` + c*g")
     page.set_input_files("#file", {"name": "t.csv", "mimeType": "text/csv", "buffer": table.encode()})
     expect(page.locator("#fit tr")).to_contain_text(["a3", "b2", "c[<b>x</b>]1"])

@@ -10,6 +10,7 @@ import pytest
 
 import linchk
 
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph")  # Matplotlib's own font has no Chinese
 NAMES = ["<b>x</b>", "$x$", "[red]", "=1+1", r"\input{none} & 5% #_^~", "\x1b[31m", "größe 温度"]
 RANDOM = np.random.default_rng(0)
 X, Z, NOISE = RANDOM.uniform(1, 5, (3, 42))
@@ -77,11 +78,12 @@ def test_a_notebook_gets_typeset_mathematics():
         ("y = a*x^b", {}, ["y", "residual", "log(y)"]),
         ("y = a + b*x + c*z", {}, ["z"]),
         ("y = a + b*x + c*z + d*t", {}, ["observed y", "residual"]),
-        ("y = a + b*x + c*x^2", {"lasso": "cv"}, ["y", "residual", "mean squared error"]),
+        ("y = a + b*x + c*x^2", {"ridge": "cv"}, ["y", "residual", "mean squared error"]),
     ],
 )
-def test_the_panels_of_a_plot(formula, options, labels):
-    assert [axes.get_ylabel() for axes in linchk.fit(formula, DATA, **options).plot().axes] == labels
+def test_the_panels_of_a_plot(tmp_path, formula, options, labels):
+    figure = linchk.fit(formula, DATA, **options).plot(tmp_path / "plot.png")
+    assert [axes.get_ylabel() for axes in figure.axes] == labels
 
 
 def test_a_plot_draws_the_fitted_curve():
@@ -89,7 +91,6 @@ def test_a_plot_draws_the_fitted_curve():
     np.testing.assert_allclose(y, np.polyval(np.polyfit(X, DATA["y"], 1), x))
 
 
-@pytest.mark.filterwarnings("ignore:Glyph")
 def test_names_stay_text_in_a_plot(tmp_path):
     figure = awkward_fit(r"$\frac$").plot(tmp_path / "plot.svg")  # as mathematics, this would not parse
     assert figure.axes[1].get_xlabel() == r"$\frac$"

@@ -10,6 +10,8 @@ from linchk.analysis.forms import LinearForm
 from linchk.analysis.verdicts import Verdict
 from linchk.analysis.working import Working
 from linchk.formula import Names, read_formula
+from linchk.formula.conventions import may_be_measured
+from linchk.formula.roles import unsettled_roles
 from linchk.report import Reportable
 from linchk.report.document import Document
 from linchk.report.maths import arrange, plain
@@ -28,7 +30,12 @@ def analyze(formula: str, *, parameters: Names = None, variables: Names = None) 
     parameters, variables
         Either list settles the other. Without them, roles follow convention.
     """
-    return Analysis(read_formula(formula, parameters=parameters, variables=variables))
+    analysis = Analysis(read_formula(formula, parameters=parameters, variables=variables))
+    # A guessed parameter that no data could determine is more likely a variable.
+    guessed = set(filter(may_be_measured, analysis.parameters)) if parameters is None and variables is None else set()
+    if guessed and guessed.intersection(analysis.redundant or ()):
+        raise unsettled_roles([name for name in analysis.model.sides[1].names() if name != analysis.model.error])
+    return analysis
 
 
 class Analysis(Findings, Reportable):

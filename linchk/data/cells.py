@@ -13,6 +13,7 @@ from linchk.data.rows import Array, Column
 from linchk.errors import DataError
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>")
+TRUTH_LEVELS = {spelling: spelling.lower() for spelling in ("True", "TRUE", "False", "FALSE")}
 MOST_LEVELS = 2_000
 Place = Callable[[int], str]
 
@@ -97,7 +98,7 @@ class Cells:
         return days
 
     def _levels(self, cells: pl.Series) -> Array:
-        labels = cells.str.replace(r"^(-?\d+)\.0+$", "${1}")
+        labels = cells.str.replace(r"^(-?\d+)\.0+$", "${1}").replace(TRUTH_LEVELS)
         for label in labels.drop_nulls().unique(maintain_order=True).head(MOST_LEVELS + 1):
             self.codes.setdefault(label, len(self.codes))
         if len(self.codes) > MOST_LEVELS:

@@ -10,6 +10,9 @@ import numpy as np
 from linchk.data.rows import Array, ArrayRows, Column, Rows, Selection, Table
 from linchk.errors import DataError
 
+CATEGORIES = ("categor", "enum")
+"""How the names of the dtypes for a category begin."""
+
 
 class MemoryTable(Table):
     def __init__(self, data: Any) -> None:
@@ -23,14 +26,15 @@ class MemoryTable(Table):
         keys = {name: self._keys[header] for name, header in selection.columns.items()}
         keys = keys or dict(itertools.islice(self._keys.items(), 1))
         if isinstance(self._data, Mapping):
-            arrays = _same_length({name: _array(str(key), self._data[key]) for name, key in keys.items()})
+            series = {name: self._data[key] for name, key in keys.items()}
+            arrays = _same_length({name: _array(str(keys[name]), cells) for name, cells in series.items()})
         else:
             lazy = not hasattr(self._data, "get_column")
             frame = self._data.select(list(set(keys.values()))).collect() if lazy else self._data
             series = {name: frame.get_column(key) for name, key in keys.items()}
-            declared = [name for name, cells in series.items() if str(cells.dtype).startswith(("Categorical", "Enum"))]
-            selection = replace(selection, categories={*selection.categories, *declared})
-            arrays = {name: _from_series(cells) for name, cells in series.items()}
+            arrays = {name: _array(str(keys[name]), _from_series(cells)) for name, cells in series.items()}
+        declared = [n for n, cells in series.items() if str(getattr(cells, "dtype", "")).lower().startswith(CATEGORIES)]
+        selection = replace(selection, categories={*selection.categories, *declared})
         count = max(map(len, arrays.values()), default=0)
         arrays = {name: arrays[name] for name in selection.columns}
         coded = selection.categories or any(c.levels is not None or c.origin for c in selection.like.values())
@@ -55,7 +59,7 @@ def _frame(data: Any) -> Any:
 def _from_series(cells: Any) -> np.ndarray[Any, Any]:
     import narwhals as nw
 
-    if cells.dtype.is_numeric() or cells.dtype == nw.Boolean:
+    if cells.dtype.is_numeric():
         return np.asarray(cells.cast(nw.Float64).to_numpy(), np.float64)
     if cells.dtype == nw.Datetime and cells.dtype.time_zone:
         cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -69,7 +73,7 @@ def _array(name: str, cells: Any) -> np.ndarray[Any, Any]:
         )
     except ValueError:
         array = np.empty((0, 0))
-    if array.ndim != 1 or array.dtype.kind == "c":
+    if array.ndim != 1 or array.dtype.kind in "cV":
         raise DataError(f"Column {name} is not a flat list of real numbers or text.", "Give one value a row.")
     return array
 
@@ -93,15 +97,20 @@ def _converted(arrays: dict[str, np.ndarray[Any, Any]], count: int, selection: S
                 array.astype("datetime64[us]") if array.dtype.kind == "M" else array / np.timedelta64(1, "D")
             )
         if array.dtype.kind in "fiubU":
-            return pl.Series(array)
+            return pl.Series(array.astype(np.float64, copy=False) if array.dtype.kind == "f" else array)
         cells = array.tolist()
-        if all(isinstance(cell, int | float | None) for cell in cells):
+        if all(isinstance(cell, int | float | None) and not isinstance(cell, bool) for cell in cells):
             return pl.Series(array.astype(np.float64))
         return pl.Series([None if cell is None or str(cell) == "NaT" else str(cell) for cell in cells], dtype=pl.String)
 
     intake, chunk = Intake(selection), {name: series(array) for name, array in arrays.items()}
     rows = ArrayRows({}, count, {})
     values = intake.read(chunk, intake.mark(chunk, (), rows.place), rows.place)
-    rows.columns = intake.columns()
+    durations = {
+        name: Column(unit="days")
+        for name, array in arrays.items()
+        if array.dtype.kind == "m" and name not in selection.categories
+    }
+    rows.columns = intake.columns() | {name: selection.like.get(name, days) for name, days in durations.items()}
     rows.values = intake.finished(values, rows.columns)
     return rows

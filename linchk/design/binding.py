@@ -39,6 +39,10 @@ class Design:
     def numeric(self) -> list[str]:
         return [name for name in self.analysis.variables if self.columns[name].levels is None]
 
+    @property
+    def categories(self) -> list[str]:
+        return [name for name in self.analysis.variables if self.columns[name].levels is not None]
+
     @cached_property
     def indicators(self) -> dict[sp.Symbol, tuple[str, int]]:
         return {

@@ -6,19 +6,25 @@ exactly when its changes lie within the columns of a simpler term: the intercept
 spans the cells of `sex*species` that have the first species, and so on.
 """
 
+import contextlib
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import sympy as sp
 
 from linchk.analysis import Analysis
+from linchk.analysis.dependence import OverBudget, relations
+from linchk.analysis.numeric import Undefined
 from linchk.data import Column
 from linchk.errors import DataError
 from linchk.formula import symbol
 
 MOST_CELLS = 3_000
+Key = tuple[sp.Expr, sp.Expr]
+"""The sum that a term is in, and its numeric factor."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,10 @@ def varying_parameters(analysis: Analysis, columns: Mapping[str, Column]) -> dic
         raise DataError(f"The response {name} holds text ({', '.join(levels[name][:3])}).", hint)
     if not categories:
         return {}
+    for column in model.per_level.values():
+        if model.rhs.has(symbol(column)) and all(re.fullmatch(r"-?[\d.]+", level) for level in levels[column]):
+            hint = f"Write b[{column}] for each of its coefficients, or copy the column to use it as a number too."
+            raise DataError(f"{column} is used both as a category and as a number.", hint)
     by: dict[str, tuple[str, ...]] = {name: (column,) for name, column in model.per_level.items()}
     for parameter, held in _carriers(model.rhs, frozenset(), categories, set(analysis.symbols)):
         if model.rhs.count(parameter) > 1 or parameter.name in model.per_level:
@@ -68,11 +78,22 @@ def varying_parameters(analysis: Analysis, columns: Mapping[str, Column]) -> dic
             raise DataError(f"{name} would take over {MOST_CELLS:,} values.", "Merge some levels.")
         cells = list(itertools.product(*choices))
         if name not in model.per_level:
-            simpler = spanned.setdefault(_numeric_factor(analysis, symbol(name), categories), [])
+            key = _numeric_factor(analysis, symbol(name), categories)
+            simpler = spanned.setdefault(key, [])
+            if not simpler and _is_combination(key, spanned):
+                simpler.append(set())
             cells = [cell for cell in cells if not any(_changes(cell, by[name], choices) <= other for other in simpler)]
             simpler.append(set(by[name]))
         found[name] = Varying(by[name], tuple(cells))
     return found
+
+
+def _is_combination(key: Key, spanned: Mapping[Key, list[set[str]]]) -> bool:
+    """As x is of 1 and x - 2."""
+    others = [g for (place, g), columns in spanned.items() if place == key[0] and set() in columns]
+    with contextlib.suppress(OverBudget, Undefined):
+        return len(others) in relations([*others, key[1]])
+    return False
 
 
 def _changes(cell: Sequence[str], by: Sequence[str], choices: Sequence[Sequence[str]]) -> set[str]:
@@ -104,13 +125,8 @@ def _carriers(
         if held and not own and factor is sums[0]:
             yield from _carriers(factor, held, categories, parameters)
         else:
-            for part in (
-                [factor]
-                if factor.is_Add
-                else factor.atoms(sp.Symbol) & categories
-                if isinstance(factor, sp.Piecewise)
-                else factor.args
-            ):
+            inside = factor.free_symbols & categories if isinstance(factor, sp.Piecewise) else factor.args
+            for part in [factor] if factor.is_Add else inside:
                 yield from _carriers(part, frozenset(), categories, parameters)
 
 
@@ -123,11 +139,11 @@ def _terms(analysis: Analysis) -> list[tuple[sp.Expr, sp.Expr, sp.Expr]]:
     return [(node, *term.as_independent(*variables, as_Add=False)) for node in sums for term in node.args]
 
 
-def _key(place: sp.Expr, function: sp.Expr, categories: set[sp.Symbol]) -> tuple[sp.Expr, sp.Expr]:
+def _key(place: sp.Expr, function: sp.Expr, categories: set[sp.Symbol]) -> Key:
     return place, function.xreplace(dict.fromkeys(categories, sp.S.One)).as_coeff_Mul()[1]
 
 
-def _numeric_factor(analysis: Analysis, parameter: sp.Symbol, categories: set[sp.Symbol]) -> tuple[sp.Expr, sp.Expr]:
+def _numeric_factor(analysis: Analysis, parameter: sp.Symbol, categories: set[sp.Symbol]) -> Key:
     keys = (
         _key(place, g, categories)
         for place, c, g in _terms(analysis)
@@ -136,8 +152,8 @@ def _numeric_factor(analysis: Analysis, parameter: sp.Symbol, categories: set[sp
     return next(keys, (parameter, parameter))
 
 
-def _spanned(analysis: Analysis, categories: set[sp.Symbol]) -> dict[tuple[sp.Expr, sp.Expr], list[set[str]]]:
-    spanned: dict[tuple[sp.Expr, sp.Expr], list[set[str]]] = {}
+def _spanned(analysis: Analysis, categories: set[sp.Symbol]) -> dict[Key, list[set[str]]]:
+    spanned: dict[Key, list[set[str]]] = {}
     per_level = analysis.model.per_level
     for place, coefficient, function in _terms(analysis):
         if coefficient.free_symbols and function.free_symbols.isdisjoint(categories):

@@ -172,7 +172,7 @@ class DesignMatrix(Reportable):
 
     def to_pandas(self) -> Any:
         kept = np.delete(np.arange(len(self.X) + len(self.dropped)), self.dropped)
-        return import_extra("pandas", "dask").DataFrame(np.asarray(self), columns=list(self.columns), index=kept)
+        return import_extra("pandas", "pandas").DataFrame(np.asarray(self), columns=list(self.columns), index=kept)
 
     def to_polars(self) -> Any:
         import polars as pl

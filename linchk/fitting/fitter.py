@@ -10,6 +10,7 @@ from linchk.data import Rows, Table
 from linchk.data.parallel import one_blas_thread
 from linchk.design.binding import Design, analysis_for, as_data_error, bind, table_for
 from linchk.design.domain import requirements
+from linchk.design.program import derivative
 from linchk.errors import DataError, FitError
 from linchk.fitting import summary
 from linchk.fitting.inference import Statistics
@@ -20,7 +21,7 @@ from linchk.fitting.plots import plot_fit, written
 from linchk.fitting.prediction import Curve
 from linchk.fitting.result import Fitted
 from linchk.fitting.search_route import search_route
-from linchk.fitting.target import Estimate, Target, target_of
+from linchk.fitting.target import LEVEL, Estimate, Target, target_of
 from linchk.formula import Names
 from linchk.formula.columns import match_columns, missing_column
 from linchk.report import Reportable
@@ -107,7 +108,8 @@ def fit(
     start, bounds, fixed
         By parameter name. A start joins the search's own candidates. Bounds are (low, high), with None for open.
     """
-    options = Options(ridge, lasso, standardize, scale, solver, start or {}, bounds or {}, fixed or {}, seed)
+    by_name: list[Any] = [{} if given is None else given for given in (start, bounds, fixed)]
+    options = Options(ridge, lasso, standardize, scale, solver, seed, *by_name)
     table = table_for([formula], data, sheet, response, weights, sigma)
     analysis = analysis_for(formula, table, parameters, variables, response)
     require_response(analysis.model.response, analysis.model.columns, table)
@@ -186,6 +188,12 @@ def _fit_target(
     design = observations.design
     if target.form and target.left != design.analysis.model.lhs:
         observations.inspect(requirements(design, design.columns, target.form))
+    weighting = observations.weighting
+    if weighting and weighting.kind == "sigma" and target.undo != LEVEL:
+        stretch = derivative(target.undo, LEVEL).xreplace({LEVEL: target.left})
+        observations = Observations(
+            design, observations.rows, replace(weighting, stretch=stretch), observations.cleaner.chosen
+        )
     estimate = linear_route(observations, target.form, options, limits) if target.form else None
     if estimate is None:
         if not search:
@@ -239,16 +247,16 @@ def _assembled(observations: Observations, target: Target, estimate: Estimate, l
 
     return Fit(
         design=design,
-        curve=Curve(target.left, target.right, target.undo, values, root),
+        curve=Curve(target.left, target.right, target.undo, values, root, estimate.null),
         statistics=statistics,
         params={p.name: values[p] if p in values else limits.fixed[p.name] for p in design.parameters},
-        unidentified=names(estimate.unidentified),
-        at_bound=names((estimate.values == low) | (estimate.values == high)),
+        unidentified=names(estimate.unidentified & np.logical_not(estimate.at_edge)),
+        at_bound=names((estimate.values == low) | (estimate.values == high) | estimate.at_edge),
         route=estimate.route,
         notes=(*estimate.notes, *observations.rows.notes, *design.notes()),
         dropped=observations.dropped,
         ranges={name: observations.ranges[name] for name in design.numeric},
-        weighting=observations.weighting and replace(observations.weighting, array=None),
+        weighting=observations.weighting and Weighting(observations.weighting.kind, observations.weighting.name),
         penalty=estimate.penalty,
         path=estimate.path,
         linearized=None,

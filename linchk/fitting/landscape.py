@@ -1,6 +1,7 @@
 """One reduction of a model on the data: its least-squares problems at three sizes, and candidates to start from."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from functools import cached_property
 
@@ -40,7 +41,12 @@ class Landscape:
         sample, wanted = self.observations.sample, max(SEARCH_ROWS, 15 * len(self.observations.design.parameters))
         if sample.size <= wanted * 1.3:
             return self.sampled
-        spaced = ((np.arange(wanted) + self.random.random(wanted)) * sample.size / wanted).astype(int)
+        codes = (sample.values[symbol(name)].astype(int) for name in self.observations.design.categories)
+        # Every level gets a like share of the rows.
+        shares = np.cumsum(
+            sum(1 / np.bincount(code)[code] for code in codes) + np.full(sample.size, 1e-3 / sample.size)
+        )
+        spaced = np.searchsorted(shares, (np.arange(wanted) + self.random.random(wanted)) * shares[-1] / wanted)
         order = np.argsort(sample.value(self._left))
         return self._on(sample.take(np.unique([*spaced, *order[:4], *order[-4:]])))
 
@@ -89,7 +95,7 @@ class Landscape:
         leader: dict[sp.Symbol, sp.Symbol] = {}
         for name in design.varying:
             family = [p for p in map(symbol, design.per_level(name)) if p in reduction.searched]
-            leader |= {p: family[0] for p in family[1:]}
+            leader |= dict.fromkeys(family[1:], family[0]) if family else {}
         single = dict.fromkeys(leader, sp.S.Zero) | dict.fromkeys(design.indicators, sp.S.One)
         seeder = Seeder(
             [p for p in reduction.searched if p not in leader],
@@ -110,13 +116,15 @@ class Landscape:
     def _cycles(self) -> tuple[Array, float]:
         sample = self.observations.sample
         waves = sp.Tuple(*self.reduction.basis, self.reduction.offset).atoms(sp.sin, sp.cos, sp.tan)
-        clocks = [name for name in sample.values if any(wave.has(name) for wave in waves)]
-        found = [
-            favoured_cycles(sample.values[name], sample.value(self._left), self.observations.count) for name in clocks
-        ]
-        return np.concatenate([cycles for cycles, _ in found] or [np.ones(1)]), max(
-            (most for _, most in found), default=2.0
-        )
+        clocks = [column for name, column in sample.values.items() if any(wave.has(name) for wave in waves)]
+        y, count = sample.value(self._left), self.observations.count
+        found = [favoured_cycles(x, y, count) for x in clocks]
+        cycles = [peaks for peaks, _ in found]
+        # Each level may have a frequency of its own.
+        levels = [sample.values[indicator] == 1 for indicator in self.observations.design.indicators]
+        for x, rows in itertools.product(clocks, filter(np.any, levels)):
+            cycles.append(favoured_cycles(x[rows], y[rows], rows.sum())[0] * np.ptp(x) / (np.ptp(x[rows]) or np.inf))
+        return np.concatenate(cycles or [np.ones(1)]), max((most for _, most in found), default=2.0)
 
 
 def _columns(

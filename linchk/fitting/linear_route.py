@@ -44,19 +44,10 @@ def linear_route(
         raise DataError("The values are too large to square.", "Change the units.") from None
 
     if direct:
-        order = [
-            position
-            for _, position in sorted(
-                zip(
-                    map({p: i for i, p in enumerate(form.parameters)}.get, form.coefficients),
-                    range(len(low)),
-                    strict=True,
-                )
-            )
-        ]
+        position = {coefficient: i for i, coefficient in enumerate(form.coefficients)}
+        order = [position[parameter] for parameter in form.parameters]
         values, null = solution.values[order], solution.null[order]
         root = None if solution.root is None else solution.root[order]
-        unidentified = null.any(axis=1)
     else:
         values = way_back(form, solution.values)
         if not (_gives(form, values, solution) and (low <= values).all() and (values <= high).all()):
@@ -70,10 +61,11 @@ def linear_route(
             list(form.inverse.values.values()), form.symbols, dict(zip(form.symbols, solution.values, strict=True))
         )
         root = None if solution.root is None else slopes @ solution.root
-        unidentified = (np.abs(slopes @ solution.null) > 1e-9 * np.abs(slopes) @ np.abs(solution.null)).any(axis=1)
+        null = slopes @ solution.null
+        null[np.abs(null) <= 1e-9 * np.abs(slopes) @ np.abs(solution.null)] = 0
     route = f"one linear solve ({solution.method})" + ", mapped back to the parameters" * (not direct)
     notes = _dependencies(form, solution.null)
-    return Estimate(values, solution.rss, root, unidentified, solution.freedom, route, notes, penalty, path)
+    return Estimate(values, solution.rss, root, null, null.any(axis=1), solution.freedom, route, notes, penalty, path)
 
 
 def bounds_of(parameters: Sequence[sp.Symbol], limits: Constraints) -> tuple[Array, Array]:

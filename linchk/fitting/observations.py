@@ -1,6 +1,8 @@
 """The rows that a fit uses, with their weights. Every statistic is a pass that merges a summary of each block."""
 
+import copy
 import functools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,6 +16,7 @@ from linchk.design.domain import Inspection, Mask, missing_rows, requirements
 from linchk.design.matrix import piece_rows
 from linchk.design.program import Values, compiled, value_of
 from linchk.errors import DataError
+from linchk.fitting.folds import hashes, repeats
 from linchk.formula import Requirement, symbol
 from linchk.solvers import doubled
 
@@ -28,6 +31,8 @@ class Weighting:
     name: str
     """The column's header, or a label for an array."""
     array: Array | None = None
+    stretch: sp.Expr = sp.S.One
+    """Sigma is in the units of the left side as written, each of which is 1/stretch on the scale of the fit."""
 
     @property
     def key(self) -> str:
@@ -77,10 +82,13 @@ class Cleaner:
         return np.any(found, axis=0) if found else None
 
     def piece(self, block: Block) -> Piece:
+        values, weighting = self.design.values(block), self.weighting
+        if weighting is None:
+            return Piece(values, block.size, None)
         return Piece(
-            self.design.values(block),
+            values,
             block.size,
-            self.weighting.roots(block.values[self.weighting.key]) if self.weighting else None,
+            weighting.roots(block.values[weighting.key]) * np.abs(value_of(weighting.stretch, values)),
         )
 
     def pieces(self, block: Block, size: int, complete: bool) -> Iterator[Piece]:
@@ -130,25 +138,44 @@ class Observations:
         self.design, self.rows, self.weighting = design, rows, weighting
         self.cleaner = Cleaner(design, weighting, chosen)
         names = list(dict.fromkeys([*rows.columns, *([weighting.key] if weighting else [])]))
-        sampled = (
-            np.arange(rows.count)
-            if rows.count <= SAMPLE_ROWS
-            else np.unique(np.random.default_rng(0).integers(rows.count, size=SAMPLE_ROWS))
-        )
-        look = functools.partial(_survey, self.cleaner, requirements(design, names), rows.place, names, sampled)
-        survey = rows.reduce(look, _Survey.__add__)
+        look = functools.partial(_survey, self.cleaner, requirements(design, names), rows.place, names)
+        survey = rows.reduce(functools.partial(look, SAMPLE_ROWS / rows.count), _Survey.__add__)
+        if 0 < 2 * survey.count < rows.count > SAMPLE_ROWS:
+            survey = rows.reduce(functools.partial(look, SAMPLE_ROWS / survey.count), _Survey.__add__)
         if not survey.count:
-            raise DataError("No row has a value in every column that the formula uses.", "Check for empty cells.")
+            raise DataError(
+                "No row has a value in every column that the formula uses.", "Check for empty cells and zero weights."
+            )
         self.count, self.dropped, self.log_weights = survey.count, rows.count - survey.count, survey.log_weights
         self.ranges = {
             name: (float(low), float(high)) for name, low, high in zip(names, survey.low, survey.high, strict=True)
         }
-        # Sorted, so that the order of the rows cannot sway a search.
-        sample = np.hstack(survey.sample)
-        keys = [names.index(name) for name in design.analysis.variables[:3]]
+        self._keep(np.hstack(survey.sample))
+
+    def _keep(self, sample: Array) -> None:
+        """Sorted, so that the order of the rows cannot sway a search."""
+        names = list(self.ranges)
+        keys = [names.index(name) for name in self.design.analysis.variables[:3]]
         sample = sample[:, np.lexsort([sample[0], *sample[keys[::-1]]])]
         self.sample_block = Block(dict(zip(names, sample, strict=True)), 0, sample.shape[1])
         self.sample = self.cleaner.piece(self.sample_block)
+
+    def stratified(self) -> "Observations":
+        """With a sample in which a rare level has as many rows as a common one, as far as it has them."""
+        names, design = list(self.ranges), self.design
+        if not design.varying or self.sample.size == self.count:
+            return self
+        symbols, quota = list(map(symbol, names)), max(30, SAMPLE_ROWS // len(design.indicators))
+        categories = [names.index(name) for name in design.categories]
+
+        def trimmed(*parts: Array) -> Array:
+            rows = np.hstack(parts)
+            rows = rows[:, np.argsort(hashes(rows, 0))]
+            return rows[:, np.any([repeats(rows[i]) < quota for i in categories], axis=0)]
+
+        other = copy.copy(self)
+        other._keep(self.reduce(lambda piece: trimmed(np.array([piece.values[s] for s in symbols])), trimmed))
+        return other
 
     def reduce(self, summarise: Callable[[Piece], T], merge: Callable[[T, T], T], width: int = 1) -> T:
         if self.sample.size == self.count <= piece_rows(width):
@@ -198,7 +225,7 @@ class Observations:
 
 
 def _survey(
-    cleaner: Cleaner, needs: Sequence[Requirement], place: Any, names: list[str], sampled: Any, block: Block
+    cleaner: Cleaner, needs: Sequence[Requirement], place: Any, names: list[str], share: float, block: Block
 ) -> _Survey:
     block = cleaner.weighted(block)
     low, high = (np.array([end(block.values[name]) for name in names]) for end in (np.min, np.max))
@@ -216,17 +243,16 @@ def _survey(
         )
     inspection.require(needs)
 
-    picks = sampled[slice(*np.searchsorted(sampled, [block.start, block.start + block.size]))] - block.start
-    if unused is not None:
-        # A block's first usable row stands in where the sample misses all of them.
-        picks = picks[~unused[picks]] if not unused[picks].all() else np.flatnonzero(~unused)[:1]
-    sample = np.array([block.values[name][picks] for name in names])
     if unused is not None:
         block = _without(block, unused)
         low = np.array([block.values[name].min(initial=np.inf) for name in names])
         high = np.array([block.values[name].max(initial=-np.inf) for name in names])
-    log_weights = 2 * np.log(weighting.roots(block.values[weighting.key])).sum() if weighting else 0.0
-    return _Survey(block.size, log_weights, low, high, [sample])
+    picks = np.arange(block.size)
+    if share < 1 and block.size:
+        picks = np.unique(np.random.default_rng(block.start).integers(block.size, size=math.ceil(share * block.size)))
+    roots = cleaner.piece(block).roots if weighting else None
+    log_weights = 0.0 if roots is None else 2 * np.log(roots).sum()
+    return _Survey(block.size, log_weights, low, high, [np.array([block.values[name][picks] for name in names])])
 
 
 class Columns:

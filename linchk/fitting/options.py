@@ -22,19 +22,22 @@ class Options:
     standardize: bool = False
     scale: str = "original"
     solver: str = "auto"
+    seed: int = 0
     start: Mapping[str, float] = field(default_factory=dict)
     bounds: Bounds = field(default_factory=dict)
     fixed: Mapping[str, float] = field(default_factory=dict)
-    seed: int = 0
 
     def __post_init__(self) -> None:
         for name, choices in (("scale", SCALES), ("solver", ("auto", *SOLVERS))):
             if getattr(self, name) not in choices:
                 raise FitError(f"There is no {name} {getattr(self, name)}.", f"Choose one of {', '.join(choices)}.")
+        for name in ("start", "bounds", "fixed"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise FitError(f"{name} is not a mapping.", f'Give it by name, as in {name}={{"b": ...}}.')
         if self.ridge is not None and self.lasso is not None:
             raise FitError("Both ridge and lasso were given.", "Choose one.")
         for strength in (self.ridge, self.lasso):
-            if not (strength in (None, "cv") or (isinstance(strength, Real) and 0 <= float(strength) < math.inf)):
+            if not (0 <= float(strength) < math.inf if isinstance(strength, Real) else str(strength) in ("None", "cv")):
                 raise FitError(
                     f"A penalty of {strength} makes no sense.", 'Give a number that is zero or more, or "cv".'
                 )
@@ -83,8 +86,6 @@ def constraints(options: Options, design: Design) -> Constraints:
 
 
 def _by_full_name(given: Any, label: str, design: Design) -> dict[str, Any]:
-    if not isinstance(given, Mapping):
-        raise FitError(f"{label} is not a mapping.", f'Give it by name, as in {label}={{"b": ...}}.')
     known = [parameter.name for parameter in design.parameters] if given else []
     for name in given:
         if name not in known and name not in design.varying:

@@ -8,10 +8,13 @@ import sympy as sp
 
 from linchk.analysis import LinearForm
 from linchk.data import Array
+from linchk.design.binding import Design
+from linchk.design.domain import Mask
 from linchk.design.program import compiled
 from linchk.fitting.folds import Folds
 from linchk.fitting.observations import Observations, Piece
 from linchk.fitting.options import Options
+from linchk.formula import symbol
 from linchk.solvers.linear import NotFinite, Solution
 from linchk.solvers.penalised import Penalised, squared_error
 from linchk.solvers.triangular import lengths, merge, triangle
@@ -24,10 +27,12 @@ def solve_penalised(
 ) -> tuple[Solution, float, Path | None]:
     assert options.penalty
     kind, strength = options.penalty
-    folds = Folds.balanced(_numbers(observations.sample, observations), options.seed) if strength == "cv" else None
+    folds = (
+        Folds.balanced(_numbers(observations.sample, observations.design), options.seed) if strength == "cv" else None
+    )
     # A column of ones comes first, so that the factors also give each column's spread.
     uppers = _factors(observations, [sp.S.One, *form.basis, form.response - form.offset], folds)
-    free = np.array([not function.free_symbols for function in form.basis])
+    free = _intercepts(observations.design, form)
 
     def problem(parts: Sequence[Array]) -> Penalised:
         upper = functools.reduce(merge, parts)
@@ -58,19 +63,27 @@ def solve_penalised(
     )
 
 
-def _numbers(piece: Piece, observations: Observations) -> list[Array]:
-    return [column for name, column in piece.values.items() if name.name in observations.design.columns]
+def _intercepts(design: Design, form: LinearForm) -> Mask:
+    """The constant column, or failing one, those of an intercept for each level."""
+    constant = [not function.free_symbols for function in form.basis]
+    levelled = {symbol(each) for name in design.analysis.model.per_level for each in design.per_level(name)}
+    by_level = [c in levelled and g in design.indicators for c, g in zip(form.coefficients, form.basis, strict=True)]
+    return np.array(constant if any(constant) else by_level)
+
+
+def _numbers(piece: Piece, design: Design) -> list[Array]:
+    return [piece.values[symbol(name)] for name in design.columns]
 
 
 def _factors(observations: Observations, exprs: list[sp.Expr], folds: Folds | None) -> list[Array]:
-    program, names = compiled(*exprs), list(observations.design.columns)
+    program, design = compiled(*exprs), observations.design
 
     def summarise(piece: Piece) -> list[Array]:
         program(piece.values, columns := np.empty((len(exprs), piece.size)))
         columns *= 1 if piece.roots is None else piece.roots
         if not folds:
             return [triangle(columns)]
-        fold = folds.of(column for name, column in piece.values.items() if name.name in names)
+        fold = folds.of(_numbers(piece, design))
         return [triangle(columns[:, fold == k]) for k in range(len(folds))]
 
     uppers = observations.reduce(summarise, lambda first, second: list(map(merge, first, second)), len(exprs))

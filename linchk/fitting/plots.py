@@ -80,7 +80,7 @@ class _Plot:
         }
 
     def _groups(self) -> Iterator[Group]:
-        names = [name for name in self.fit.analysis.variables if name not in self.design.numeric]
+        names = self.design.categories
         codes = np.array([self.block.values[name] for name in names]).reshape(len(names), self.block.size).T
         combinations = np.unique(codes, axis=0) if names else codes[:1]
         for combination in combinations if len(combinations) <= len(COLOURS) else ():

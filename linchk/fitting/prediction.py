@@ -29,11 +29,18 @@ class Curve:
     """Of the parameters that were not fixed."""
     root: Array | None
     """Times its transpose, their covariance."""
+    null: Array
+    """Directions in which they can move without changing the fit to the rows that it had."""
 
     def at(self, values: Values) -> Array:
         """On the scale of the left side as written."""
         values = {**values, **self.values}
         return np.asarray(value_of(self.undo, {**values, LEVEL: value_of(self.right, values)}))
+
+    def stretch(self, values: Values) -> Array:
+        """How far the left side as written moves for each unit on the scale of the fit."""
+        slope = derivative(self.undo, LEVEL).xreplace({LEVEL: self.right})
+        return np.asarray(value_of(slope, {**values, **self.values}))
 
     def interval(self, values: Values, size: int, quantile: float, noise: Array | float) -> tuple[Array, Array]:
         """The delta method, which is exact for a linear model. `noise` is the variance of a new observation."""
@@ -42,11 +49,14 @@ class Curve:
         compiled(self.right, *(derivative(self.right, p) for p in self.values))(
             values, columns := np.empty((len(self.values) + 1, size))
         )
-        reach = quantile * np.sqrt(np.sum((self.root.T @ finite_slopes(columns[1:])) ** 2, axis=0) + noise)
-        centre, near, below, above = (
-            value_of(self.undo, {**values, LEVEL: columns[0] + k * reach}) for k in (0, 1e-3, -1, 1)
-        )
-        low, high = np.where(near >= centre, [below, above], [above, below])
+        slopes = finite_slopes(columns[1:])
+        reach = quantile * np.sqrt(np.sum((self.root.T @ slopes) ** 2, axis=0) + noise)
+        # Equally good fits disagree without limit at a row that breaks a dependency of the fitted ones.
+        unknown = (np.abs(self.null.T @ slopes) > 1e-4 * (np.abs(self.null.T) @ np.abs(slopes))).any(axis=0)
+        reach[unknown] = np.inf
+        centre, below, above = (value_of(self.undo, {**values, LEVEL: columns[0] + k}) for k in (0, -reach, reach))
+        rising = self.stretch(values) >= 0
+        low, high = np.where(rising, [below, above], [above, below])
         # An end that crosses a pole or leaves the transform's range is unbounded.
         known = ~np.isnan(centre + reach)
         return np.where(known & ~(low <= centre), -np.inf, low), np.where(known & ~(high >= centre), np.inf, high)

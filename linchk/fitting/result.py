@@ -176,10 +176,11 @@ class Fitted:
             raise DataError(
                 f"A prediction interval needs each new row's {self.weighting and self.weighting.name}.", hint
             )
-        quantile = self.statistics.quantile(level)
+        quantile, known_sigma = self.statistics.quantile(level), self.statistics.known_sigma
 
         def evaluate(values: Values, block: Block) -> tuple[Array, Array]:
             noise = variance / weighting.roots(block.values[weighting.key]) ** 2 if weighting else variance
+            noise = noise / curve.stretch(values) ** 2 if known_sigma else noise
             return curve.interval(values, block.size, quantile, noise if kind == "prediction" else 0)
 
         return evaluate

@@ -61,6 +61,7 @@ def _estimate(fit: Fitted) -> dict[str, Any]:
         "params": fit.params,
         "estimated": [p.name for p in curve.values],
         "covariance_root": None if curve.root is None else curve.root.tolist(),
+        "null_space": curve.null.tolist(),
         "statistics": asdict(fit.statistics),
         **{name: getattr(fit, name) for name in ("unidentified", "at_bound", "route", "notes", "penalty", "path")},
     }
@@ -128,7 +129,8 @@ def _fitted(kind: type[F], content: dict[str, Any], saved: dict[str, Any], desig
     params = {p.name: _number(saved["params"][p.name]) for p in design.parameters}
     values = {symbol(name): params[name] for name in _texts(saved["estimated"])}
     left, right, undo = (read_expression(saved[key]) for key in ("scale", "model", "undo"))
-    curve = Curve(left, right, undo, values, _root(saved["covariance_root"], len(values)))
+    root = None if saved["covariance_root"] is None else _matrix(saved["covariance_root"], len(values))
+    curve = Curve(left, right, undo, values, root, _matrix(saved["null_space"], len(values)))
     known = {LEVEL, *values, *design.indicators, *map(symbol, design.analysis.variables)}
     if not curve.right.free_symbols | undo.free_symbols <= known or design.analysis.model.schematic:
         raise ValueError("a name is not defined")
@@ -160,8 +162,8 @@ def _fitted(kind: type[F], content: dict[str, Any], saved: dict[str, Any], desig
     )
 
 
-def _root(rows: Any, count: int) -> Any:
-    root = None if rows is None else np.array(rows, float)
-    if root is not None and (root.ndim != 2 or len(root) != count):
-        raise ValueError("the covariance has the wrong shape")
-    return root
+def _matrix(rows: Any, count: int) -> Any:
+    matrix = np.array(rows, float)
+    if matrix.ndim != 2 or len(matrix) != count:
+        raise ValueError("a matrix has the wrong shape")
+    return matrix

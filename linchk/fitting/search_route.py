@@ -33,6 +33,7 @@ def search_route(
 ) -> Estimate:
     """`local` only descends from the given start, which is enough to refit on most of the same rows."""
     observations.inspect(finite=[target.left])
+    observations = observations if local else observations.stratified()
     starts = [limits.start, *([] if local else _linearised_starts(observations.sample, target))]
     pinned: frozenset[sp.Symbol] = frozenset()
     while True:
@@ -151,6 +152,8 @@ class _Attempt:
             if self.kinked:
                 point = rattle(land.sampled, point, spread, land.random, 40)
             point = polish(land.sampled, point, 1e-12 if land.is_sampled else 1e-24)
+            if not (self.kinked or is_stationary(land.sampled, point)):
+                point = self._at_zero(point)
             point = preferred(
                 land.sampled, point, land.reduction, land.observations.sample, land.named, self.limits.start
             )
@@ -182,11 +185,27 @@ class _Attempt:
             values,
             float(point.rss[0]),
             inverse_root(jacobian, rank),
+            rank.null,
             rank.null.any(axis=1),
             len(rank.kept),
             route,
             notes,
+            at_edge=bool(notes) & (values == 0) & ~jacobian.any(axis=0),
         )
+
+    def _at_zero(self, point: Points) -> Points:
+        """A parameter that enters squared only creeps towards a minimum at zero, and holds the others back."""
+        for j in range(len(self.searched)):
+            if (moved := self._holding(point, j, 0.0)).rss[0] <= point.rss[0] + point.noise[0]:
+                point = moved
+        return point
+
+    def _holding(self, point: Points, j: int, value: float) -> Points:
+        """The nearby minimum with one parameter held at a value. Its RSS is infinite if that breaks a bound."""
+        problem, held = self.land.sampled, np.arange(len(self.searched)) == j
+        pinned = replace(problem, low=np.where(held, value, problem.low), high=np.where(held, value, problem.high))
+        start = np.where(held, value if problem.low[j] <= value <= problem.high[j] else np.nan, point.theta)
+        return descend(pinned, project(pinned, start), 40, 1e-12)
 
     def _jacobian(self, values: Array, whole: bool) -> Array:
         parameters = self.target.parameters
@@ -221,12 +240,7 @@ class _Attempt:
         typical = np.nanmedian(np.abs(self.land.draw(200)), axis=0)
 
         def no_worse(j: int, value: float) -> bool:
-            held = np.arange(len(theta)) == j
-            pinned = replace(problem, low=np.where(held, value, problem.low), high=np.where(held, value, problem.high))
-            moved = descend(pinned, project(pinned, np.where(held, value, theta)[None]), 40, 1e-12)
-            return bool(
-                problem.low[j] <= value <= problem.high[j] and moved.rss[0] <= here.rss[0] * (1 + 1e-7) + here.noise[0]
-            )
+            return bool(self._holding(here, j, value).rss[0] <= here.rss[0] * (1 + 1e-7) + here.noise[0])
 
         running = [
             p.name

@@ -38,6 +38,8 @@ class Estimate:
     values: Array
     rss: float
     root: Array | None
+    null: Array
+    """Directions in which the values can move without changing the fit to these rows."""
     unidentified: Any
     """A mask over the parameters."""
     freedom: float
@@ -45,36 +47,41 @@ class Estimate:
     notes: Sequence[str] = ()
     penalty: float | None = None
     path: Mapping[str, list[float]] | None = None
+    at_edge: Any = False
+    """A mask over the parameters: those held at a limit of the model's own, as a is at zero in a^2*x."""
 
 
 def target_of(design: Design, fixed: Mapping[str, float]) -> Target:
     analysis = design.analysis
-    if not design.varying and not fixed:
-        return _plain_target(analysis)
+    target = _target(analysis, design.parameters, design.form, design.expand)
     if not fixed:
-        return _target(analysis, design.parameters, design.form, design.expand)
+        return target
     numbers = {
         symbol(name): sp.Integer(int(v)) if v.is_integer() and abs(v) < 1e3 else sp.Float(v, 17)
         for name, v in fixed.items()
     }
-    right = design.expand(analysis.model.rhs).xreplace(numbers)
-    if right.has(sp.zoo, sp.nan, sp.I):
-        raise FitError("With those fixed values the formula has no real value.", "Change them.")
     free = tuple(p.name for p in design.parameters if p not in numbers)
     if not free:
         raise FitError("Every parameter is fixed, so there is nothing to fit.", "Leave at least one free.")
     variables = (*analysis.variables, *(indicator.name for indicator in design.indicators))
-    return _plain_target(Findings(replace(analysis.model, rhs=right, parameters=free, variables=variables)))
 
+    def pinned(outer: Target) -> Target | None:
+        """On the same scale, but analysed again: with fewer parameters it may have become linear."""
+        right = outer.right.xreplace(numbers)
+        if right.has(sp.zoo, sp.nan, sp.I):
+            return None
+        model = replace(analysis.model, lhs=outer.left, rhs=right, parameters=free, variables=variables, error=None)
+        found = Findings(model)
+        inner = _target(found, found.symbols, found.linear_form, lambda expr: expr)
+        further = inner.linearized and replace(
+            inner.linearized, undo=outer.undo.xreplace({LEVEL: inner.linearized.undo})
+        )
+        return replace(inner, undo=outer.undo, linearized=further)
 
-@functools.lru_cache(maxsize=64)
-def _plain_target(found: Findings) -> Target:
-    return _target(
-        found,
-        found.symbols,
-        found.without_error.linear_form if found.linear_form is None else found.linear_form,
-        lambda expr: expr,
-    )
+    if (written := pinned(target)) is None:
+        raise FitError("With those fixed values the formula has no real value.", "Change them.")
+    textbook = target.linearized and pinned(target.linearized)
+    return replace(written, linearized=textbook) if textbook and textbook.form else written
 
 
 def _target(

@@ -75,8 +75,9 @@ def read_formula(
         beside |= {column.text: column.span for column in per_level.values()}
         arguments = written.arguments if set(written.arguments) < set(right.names()) else []
         roles = assign_roles(right, Hints(*declared, header, {*beside, *arguments}))
+        by_convention = header is None and declared == (None, None)
         for name, span in left.names().items():
-            if name in roles.parameters or (name != response and header is None and looks_like_parameter(name)):
+            if name in roles.parameters or (by_convention and name != response and looks_like_parameter(name)):
                 raise FormulaError(f"The parameter {name} is on the left side.", "Move it to the right.", span=span)
         for name in per_level.keys() - set(roles.parameters):
             hint = "Only a parameter takes a value per level. To multiply, write *."

@@ -108,11 +108,13 @@ class Chains:
         basis_function = stem(name) in ("phi", "psi") and is_indexed(name) and only and only.kind == "name"
         if bracket.items and (stem(name).rstrip("_") in ("f", "g", "h") or basis_function):
             return Node("unknown", span, name, bracket.items)
-        conventional = len(stem(name)) == 1 or stem(name) in GREEK_NAMES - {"Gamma"} or is_constant(name)
-        if conventional or (self._speller.occurrences(link.word) > 1 and not get_close_matches(name, BY_NAME, 1)):
+        conventional = len(stem(name)) == 1 or stem(name) in GREEK_NAMES or is_constant(name)
+        repeated = self._speller.occurrences(link.word) > 1 and not get_close_matches(name, BY_NAME, 1)
+        gamma_function = name == "Gamma" or (link.word == "gamma" and self._speller.stars)
+        if (conventional or repeated) and not gamma_function:
             return None
         close = get_close_matches(name.lower(), BY_NAME, 1)
-        hint = f"Did you mean {close[0]}? " * len(close) if close else ""
+        hint = f"Did you mean {close[0]}? " if close else ""
         raise FormulaError(f"Unknown function {name}.", f"{hint}To multiply, write {name}*(...).", span=link.span)
 
     def _call(self, function: str, link: Link, pending: list[Link], bound: Mapping[str, int]) -> Node:

@@ -42,6 +42,11 @@ def looks_like_parameter(name: str) -> bool:
     return is_coefficient(name) or is_constant(name) or name in GREEK_NAMES or name in set("abcdkm")
 
 
+def may_be_measured(name: str) -> bool:
+    """A capital or a word, such as `Q` or `period`, that nothing marks as a parameter."""
+    return (len(name) > 2 or not name.islower()) and not looks_like_parameter(name) and name not in set("ABCK")
+
+
 def fold(name: str) -> str:
     """The form in which a name and a header are compared when they do not match exactly."""
     plain = "".join(GREEK.get(character, character) for character in unicodedata.normalize("NFKC", name))

@@ -71,7 +71,9 @@ def _multiplied_by(
             if any(name in variables for name in group):
                 continue
             bare = indexed and factor.kind == "name" and not has_variable
-            open_names = {n for n in group if stem(n) not in GREEK_NAMES and (bare or not is_constant(n))}
+            open_names = {
+                n for n in group if stem(n) not in GREEK_NAMES and (bare or not (is_constant(n) or is_coefficient(n)))
+            }
             if has_variable:  # b3*x*D is an interaction, but k in a*k*x may be either
                 open_names -= USUAL_PARAMETERS
                 (found if indexed and all(n != n.lower() or len(n) > 2 for n in open_names) else doubtful).update(
@@ -98,6 +100,9 @@ def _left_over(right: Node, others: list[str], names: Collection[str]) -> set[st
         return set()
     exponents = {name for node in right.walk() if node.kind == "pow" for name in node.args[1].names()}
     bases = {name for node in right.walk() if node.kind == "pow" for name in node.args[0].names()}
+    angles = [node.args[0].text for node in right.walk() if node.kind == "call" and node.text in ("sin", "cos", "tan")]
+    if latin and "theta" in angles:
+        return None
     twin_alone = twinned if all(len(name) > 1 or name in twinned for name in unusual) else []
     for candidates in (bare, latin, unusual, twin_alone):
         if len(candidates) == 1 and len(names) > 1:

@@ -45,7 +45,9 @@ class Speller:
         self.observation = ""
 
     def is_known(self, name: str) -> bool:
-        return name in self._exact or (len(name) > 1 and fold(name) in self._known)
+        return name in self._exact or (
+            len(name) > 1 and not self._known.isdisjoint({fold(name), fold(name).replace("_", "")})
+        )
 
     def occurrences(self, word: str) -> int:
         return self._alone[word]
@@ -163,11 +165,17 @@ class Speller:
         in_use = self._letters_in_use | set(bound) | self._exact
         if set(run) <= VARIABLE_STEMS | set(bound) and len(run) <= 3:
             return True
+        if len(run) <= 4 and run[0] in self._exact and len(self._exact.intersection(run)) > 1:
+            return True
         if scaled:
             return len(run) == 2 and set(run) <= in_use
         if len(run) > 3 or (len(run) == 3 and not re.fullmatch(r"[^aeiou]{2}.|a[bkxt].", run, re.IGNORECASE)):
             return False
-        if run[-1] in "xtzX" or (raised and run[-1] == "e") or run in ("ab", "bc", "ac", "abc"):
+        if (
+            run[-1] in "xtzX"
+            or (raised and (run[-1] == "e" or run in ("Ab", "Bc")))
+            or run in ("ab", "bc", "ac", "abc")
+        ):
             return True
         return len(run) == 2 and (
             (run[0] in "abckm" and (run[1].isupper() or run[1] == "y")) or (run[0] in "abcdkABCD" and run[1] in in_use)

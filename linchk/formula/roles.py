@@ -52,15 +52,19 @@ def assign_roles(right: Node, hints: Hints) -> Roles:
     found = split(error)
     names = [name for name in spans if name != error]
     if found is None:
-        likely = [name for name in names if looks_like_parameter(name)] or names[:1]
-        likely = likely if len(likely) < len(names) else names[:-1] or names
-        hint = f"List them, as in --parameters {','.join(likely)} (in Python, parameters={likely})."
-        raise FormulaError(f"Which of {', '.join(names[:20])} are the parameters?", hint)
+        raise unsettled_roles(names)
     if hints.header is not None and parameters is None and variables is None:
         refuse_mistaken_roles(right, dict.fromkeys(names), matched, hints.header)
     if found.issuperset(names):
         raise FormulaError("The formula has no parameters to estimate.", "Give each term a coefficient: y = b0 + b1*x.")
     return Roles(tuple(n for n in names if n not in found), tuple(n for n in names if n in found), error)
+
+
+def unsettled_roles(names: Sequence[str]) -> FormulaError:
+    likely = [name for name in names if looks_like_parameter(name)] or list(names[:1])
+    likely = likely if len(likely) < len(names) else list(names[:-1] or names)
+    hint = f"List them, as in --parameters {','.join(likely)} (in Python, parameters={likely})."
+    return FormulaError(f"Which of {', '.join(names[:20])} are the parameters?", hint)
 
 
 def match_all(spans: dict[str, tuple[int, int]], response: str, header: Sequence[str]) -> dict[str, str]:

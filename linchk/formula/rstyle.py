@@ -30,6 +30,10 @@ def refuse_r_formula(text: str, header: Collection[str] | None) -> None:
     if not re.search(r"-\s*1\s*$|(^|\+)\s*0\s*(\+|$)", right):
         spelled.insert(0, "b0")
     hint = f"In linchk every coefficient is written: {left.strip() or 'y'} = {' + '.join(spelled) or 'b0'}"
+    if factor := re.search(r"\b(?:C|factor)\(([^()]+)\)", right):
+        hint += (
+            f"\nA text column is a category. If {factor[1]} holds numbers, write b[{factor[1]}] for a value a level."
+        )
     raise FormulaError("This is an R formula.", hint, span=(len(left), len(left) + 1))
 
 
@@ -41,8 +45,16 @@ def _terms(written: str) -> list[str]:
         return ["x1", "x2"]
     if polynomial := re.match(r"poly\(\s*([^,]+),\s*(?:degree\s*=\s*)?(\d)\b", written):
         return [polynomial[1], *(f"{polynomial[1]}^{power}" for power in range(2, int(polynomial[2]) + 1))]
+    if crossed := re.fullmatch(r"\(([^()]+\+[^()]+)\)(?:\s*\^\s*(\d))?", written):
+        return _interactions([part.strip() for part in crossed[1].split("+")], int(crossed[2] or 1))
+    if nested := re.fullmatch(r"(\w+)\s*/\s*(\w+)", written):
+        return [nested[1], f"{nested[1]}*{nested[2]}"]
     factors = [
         re.sub(r"^(?:I|C|factor|as\.factor)\(([^+-]*)\)$|^I(?=\()", r"\1", factor.strip()).replace(":", "*")
         for factor in re.split(rf"\*{TOP_LEVEL}", written)[:5]
     ]
-    return ["*".join(chosen) for size in range(len(factors)) for chosen in itertools.combinations(factors, size + 1)]
+    return _interactions(factors, len(factors))
+
+
+def _interactions(factors: list[str], order: int) -> list[str]:
+    return ["*".join(chosen) for size in range(order) for chosen in itertools.combinations(factors[:12], size + 1)]

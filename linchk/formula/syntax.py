@@ -181,6 +181,8 @@ def _stray_character(character: str, span: Span) -> FormulaError:
     hint = "Put a name that has such characters in backticks, as in `price (€)`. " + EXAMPLE
     if character == "`":
         return FormulaError("This ` is never closed.", "Put a backtick on each side of the name.", span=span)
+    if character in "\"'":
+        hint = "Put a name in backticks. For a text column, b*group gives each level its coefficient."
     if character == "_":
         return FormulaError("This subscript is empty.", "Write it as in b_0 or b_{10}.", span=span)
     return FormulaError(f"The character {character} has no meaning in a formula.", hint, span=span)

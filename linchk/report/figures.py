@@ -46,7 +46,7 @@ def style(axes: Any, x: str, y: str, title: str = "") -> None:
     for axis in (axis for axis in (axes.xaxis, axes.yaxis) if axis.get_scale() == "log"):
         low, high = axis.get_view_interval()
         axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter(lambda x, _, few=high < 50 * low: f"{x:g}" * (few and f"{x:e}"[0] in "25"))
+        axis.set_minor_formatter(lambda x, _, few=high < 50 * low: f"{x:g}" if few and f"{x:e}"[0] in "25" else "")
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(FAINT)
 
