@@ -86,6 +86,8 @@ def test_ctrl_c_leaves_no_partial_file(workshop, name):
 
 
 def test_check_loads_no_array_library():
-    script = "import sys, linchk.cli; linchk.cli.app(['check', 'a*x^b'], standalone_mode=False); print(*sys.modules)"
+    script = (
+        "import sys, linchk.cli.commands as c; c.app(['check', 'a*x^b'], standalone_mode=False); print(*sys.modules)"
+    )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert {"sympy", "numpy", "scipy", "polars"}.intersection(loaded) == {"sympy"}

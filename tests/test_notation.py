@@ -150,5 +150,7 @@ def test_a_difference_named_after_the_response_is_one_name():
     assert list(linchk.fit("F = F0 + dF*t", {"F": [1, 2, 4], "t": [1, 2, 3]}).params) == ["F0", "dF"]
 
 
-def test_the_grammar_has_no_conflicts():
-    assert syntax.parser(strict=True).parse("y = a*x").data == "start"
+def test_the_grammar_has_no_conflicts(caplog):
+    with caplog.at_level("DEBUG", "lark"):
+        syntax.parser.__wrapped__()
+    assert "conflict" not in caplog.text

@@ -1,14 +1,20 @@
 """The command line."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
 
-from linchk.cli.commands import app
 from linchk.errors import LinchkError
 
 
 def main() -> None:
+    # Loading SymPy makes many objects and no garbage, and collecting among them would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    from linchk.cli.commands import app
+
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

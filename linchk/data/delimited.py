@@ -70,7 +70,7 @@ class Delimited:
         except UnicodeError:
             raise DataError(f"The file is not {self._text.encoding} text throughout.", RESAVE) from None
 
-    def chunks(self, used: Sequence[int]) -> Iterator[pl.DataFrame]:
+    def chunks(self, used: Sequence[int], plain: Collection[int]) -> Iterator[pl.DataFrame]:
         row = self.first_row
         self._text.seek(0)
         for _ in range(row - 1):
@@ -81,12 +81,12 @@ class Delimited:
                     text += line
                     if line.count('"') % 2:
                         break
-            frame = self._aligned(text, row) if self._separator in ALIGNED else self._separated(text, row)
+            frame = self._aligned(text, row) if self._separator in ALIGNED else self._separated(text, row, plain)
             progress.get()("Reading", self._stream.tell() / self._size)
             row += len(frame)
             yield frame
 
-    def _separated(self, text: str, row: int) -> pl.DataFrame:
+    def _separated(self, text: str, row: int, plain: Collection[int]) -> pl.DataFrame:
         # Two spare columns catch cells beyond the header, which would otherwise be cut off in silence.
         width = len(self.header)
         names = self._separator.join(f"c{i}" for i in range(width + 2))
@@ -94,9 +94,15 @@ class Delimited:
             text = re.sub(rf'(?m)(^|{re.escape(self._separator)}) +"', r'\1"', text) if ' "' in text else text
         try:
             frame = pl.read_csv(
-                f"{names}\n{text}".encode(), separator=self._separator, infer_schema=False, truncate_ragged_lines=True
+                f"{names}\n{text}".encode(),
+                separator=self._separator,
+                schema={f"c{i}": pl.Float64 if i in plain else pl.String for i in range(width + 2)},
+                null_values="NA" if plain else None,
+                truncate_ragged_lines=True,
             )
         except pl.exceptions.PolarsError:
+            if plain:
+                return self._separated(text, row, ())
             line = next((i for i, line in enumerate(text.split("\n")) if line.count('"') % 2), 0)
             raise DataError(
                 f"A quotation mark at or after row {row + line} does not pair up.", "Remove it, or double it."
@@ -104,7 +110,9 @@ class Delimited:
         for spare in frame.get_columns()[width:]:
             if spare.count():
                 self._refuse_ragged(
-                    (spare.str.strip_chars() != "") & ~frame[:, 0].str.starts_with("#").fill_null(False), row
+                    (spare.str.strip_chars() != "")
+                    & ~frame[:, 0].cast(pl.String).str.starts_with("#").fill_null(False),
+                    row,
                 )
         return frame[:, :width]
 

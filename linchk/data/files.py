@@ -33,8 +33,8 @@ class Source(Protocol):
     first_row: int
     european: bool
 
-    def chunks(self, used: Sequence[int]) -> Iterator[pl.DataFrame]:
-        """Column i of the header is named `c{i}`."""
+    def chunks(self, used: Sequence[int], plain: Collection[int]) -> Iterator[pl.DataFrame]:
+        """Column i of the header is named `c{i}`. `plain` is kept up to date with those that held bare numbers."""
 
 
 class FileTable(Table):
@@ -62,7 +62,8 @@ class FileTable(Table):
         intake, totals = Intake(selection, point_is_doubtful=source.european), Totals(len(used))
         rows = SpooledRows(intake, names, source.first_row)
         row = source.first_row
-        for frame in source.chunks(used):
+        plain: set[int] = set()
+        for frame in source.chunks(used, plain):
             numbers = np.arange(row, row + len(frame))
             row += len(frame)
             by_hand = not isinstance(source, Parquet)
@@ -78,6 +79,8 @@ class FileTable(Table):
             if len(frame):
                 values = intake.read(chunk, mark, _places(numbers))
                 rows.append(values, len(frame))
+                plain.clear()
+                plain.update(set(used) - {i for name, i in zip(names, used, strict=True) if not intake.is_plain(name)})
                 if by_hand:
                     totals.add(list(values.values()))
         totals.finish(rows.place(rows.count - 1))

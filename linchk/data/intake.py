@@ -46,6 +46,10 @@ class Intake:
                     raise DataError(cause, "Save the file without thousands marks, or with another number of decimals.")
         return self._mark or "."
 
+    def is_plain(self, name: str) -> bool:
+        """Whether a CSV parser's own reading of the column's further numbers would be the right one."""
+        return self._mark == "." and self._cells[name].unit == ""
+
     def read(self, chunk: Mapping[str, pl.Series], mark: str, place: Place) -> dict[str, Array]:
         values = {name: cells.read(chunk[name], mark, place) for name, cells in self._cells.items()}
         coded = [name for name, cells in self._cells.items() if cells.kind in ("level", "date")]

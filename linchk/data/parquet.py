@@ -1,6 +1,6 @@
 """A Parquet file, streamed in slices of the columns in use."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import BinaryIO
 
 import polars as pl
@@ -19,7 +19,7 @@ class Parquet:
         self._stream = stream
         self.header = self._collect(pl.scan_parquet(stream).head(0)).columns
 
-    def chunks(self, used: Sequence[int]) -> Iterator[pl.DataFrame]:
+    def chunks(self, used: Sequence[int], plain: Collection[int]) -> Iterator[pl.DataFrame]:
         scan = pl.scan_parquet(self._stream)
         count = self._collect(scan.select(pl.len())).item()
         size = CELLS_AT_ONCE // max(1, len(used))

@@ -16,6 +16,7 @@ from linchk.errors import DataError
 Array = NDArray[np.float64]
 T = TypeVar("T")
 BLOCK_ROWS = 65_536
+STACKED_CELLS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,10 @@ class Rows(ABC):
     def stack(self, fill: Callable[[Block, Array], None], width: int) -> Any:
         """A matrix of `width` columns. `fill` writes a block's part of it, one column to a row of its argument."""
         matrix = np.empty((width, self.count))
-        for _ in self.map(lambda block: fill(block, matrix[:, block.start : block.start + block.size])):
+        for _ in self.map(
+            lambda block: fill(block, matrix[:, block.start : block.start + block.size]),
+            min(BLOCK_ROWS, STACKED_CELLS // width + 1),
+        ):
             pass
         return matrix.T
 

@@ -21,13 +21,17 @@ LAST_ROWS = 3
 
 def blank_rows(frame: pl.DataFrame) -> NDArray[np.bool_]:
     """Rows that hold nothing but rules, a comment, or a remark in the first cell."""
-    columns = [pl.col(name).cast(pl.String) for name in frame.columns]
-    empty = [column.str.contains(r"^\s*(:?[-=]{3,}:?)?\s*$").fill_null(True) for column in columns]
-    comment = columns[0].str.starts_with("# ").fill_null(False)
+    numeric = [dtype.is_numeric() for dtype in frame.dtypes]
+    empty = [
+        pl.nth(i).is_null() if is_number else pl.nth(i).str.contains(r"^\s*(:?[-=]{3,}:?)?\s*$").fill_null(True)
+        for i, is_number in enumerate(numeric)
+    ]
+    first = pl.lit("") if numeric[0] else pl.first()
+    comment = first.str.starts_with("# ").fill_null(False)
     # Most chunks have no such row, which their last column shows at little cost.
     if not frame.select((empty[-1] | comment).any()).item():
         return np.zeros(len(frame), bool)
-    remark = columns[0].str.contains(REMARK) if frame.width > 1 else False
+    remark = first.str.contains(REMARK) if frame.width > 1 else False
     return frame.select(pl.all_horizontal(empty[0] | remark, *empty[1:]) | comment).to_series().to_numpy()
 
 

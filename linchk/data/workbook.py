@@ -42,7 +42,7 @@ class Workbook:
         self.first_row = position + 2
         self._rows = rows[position + 1 :]
 
-    def chunks(self, used: Sequence[int]) -> Iterator[pl.DataFrame]:
+    def chunks(self, used: Sequence[int], plain: Collection[int]) -> Iterator[pl.DataFrame]:
         if self._rows:
             yield pl.DataFrame({f"c{i}": _series(cells) for i, cells in enumerate(zip(*self._rows, strict=True))})
 

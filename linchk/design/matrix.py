@@ -126,18 +126,13 @@ class Filler:
     place: RowNumbers
 
     def __call__(self, block: Block, out: Array) -> None:
-        program = compiled(*self.exprs)
-        for piece in block.pieces(piece_rows(len(self.exprs))):
-            part = out[:, piece.start - block.start :][:, : piece.size]
-            values, missing = self.design.values(piece), missing_rows(piece)
-            program(values, part)
-            inspection = Inspection(values, piece, missing, self.place)
-            inspection.require(self.needs)
-            with np.errstate(all="ignore"):
-                if not np.isfinite(np.ones(len(part)) @ part).all():
-                    inspection.require_finite(self.exprs)
-            if missing is not None:
-                part[:, missing] = np.nan
+        values, missing = self.design.values(block), missing_rows(block)
+        inspection = Inspection(values, block, missing, self.place)
+        inspection.require(self.needs)
+        if not compiled(*self.exprs).fill(values, out) and not np.isfinite(out).all(where=missing is None or ~missing):
+            inspection.require_finite(self.exprs)
+        if missing is not None:
+            out[:, missing] = np.nan
 
 
 class DesignMatrix(Reportable):

@@ -50,18 +50,31 @@ class Program:
 
     def __call__(self, values: Values, out: Array | None = None) -> list[Any]:
         """`out[i]`, if given, receives expression i. A value outside a domain gives NaN."""
+        with np.errstate(all="ignore"):
+            return self._run(values, out)
+
+    def fill(self, values: Values, out: Array) -> bool:
+        """True if every result is sure to be finite. The processor's flags tell, with no second pass over `out`."""
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                self._run(values, out)
+                return all(np.isfinite(values[symbol].sum()) for symbol in self._inputs.values())
+        except FloatingPointError:
+            self(values, out)
+            return False
+
+    def _run(self, values: Values, out: Array | None) -> list[Any]:
         held = {slot: pair[0] for slot, pair in self._constants.items()}
         held.update((slot, values[symbol]) for slot, symbol in self._inputs.items())
         written = set()
-        with np.errstate(all="ignore"):
-            for (slot, function, args), spent in zip(self._calls, self._spent, strict=True):
-                if out is not None and slot in self._rows:
-                    written.add(self._rows[slot])
-                    held[slot] = function(*[held[arg] for arg in args], out=out[self._rows[slot]])
-                else:
-                    held[slot] = function(*[held[arg] for arg in args])
-                for arg in spent:
-                    del held[arg]
+        for (slot, function, args), spent in zip(self._calls, self._spent, strict=True):
+            if out is not None and slot in self._rows:
+                written.add(self._rows[slot])
+                held[slot] = function(*[held[arg] for arg in args], out=out[self._rows[slot]])
+            else:
+                held[slot] = function(*[held[arg] for arg in args])
+            for arg in spent:
+                del held[arg]
         for row, slot in enumerate(self._outputs if out is not None else ()):
             if row not in written:
                 out[row] = held[slot]  # type: ignore[index]

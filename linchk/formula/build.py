@@ -1,5 +1,6 @@
 """The tree to SymPy, through the function table. Numbers are bounded here, before SymPy can hang on them."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -23,6 +24,7 @@ class Requirement:
     condition: sp.Basic
 
 
+@functools.lru_cache(maxsize=8192)
 def symbol(name: str) -> sp.Symbol:
     """The one symbol for a name. Real and of either sign: `positive=True` would erase `abs` and `max`."""
     return sp.Symbol(name, real=True)

@@ -63,11 +63,9 @@ def rule(kind: str, parts: list[Syntax]) -> Syntax:
 
 
 @functools.cache
-def parser(strict: bool = False) -> lark.Lark:
+def parser() -> lark.Lark:
     grammar = resources.files("linchk_grammar").joinpath("formula.lark").read_text(encoding="utf-8")
-    return lark.Lark(
-        grammar, parser="lalr", lexer="basic", postlex=_Brackets(), maybe_placeholders=False, strict=strict
-    )
+    return lark.Lark(grammar, parser="lalr", lexer="basic", postlex=_Brackets(), maybe_placeholders=False)
 
 
 def parse(text: str) -> Syntax:

@@ -1,12 +1,15 @@
 """Linear least squares on rows that arrive in blocks. Measured conditioning chooses the effort.
 
-A big, well-conditioned problem takes one pass. A pilot solution from a sample is subtracted first, so the Gram matrix
-only has to find a small correction, and its rounding errors shrink with that correction.
+A big problem of moderate condition takes one pass. A pilot solution from a sample is subtracted first, so the Gram
+matrix only has to find a small correction, and where the sample's columns are far from orthogonal, its triangular
+factor is divided out too. The result stands only if an estimate of its rounding error allows ten digits.
 
 Any other problem gets a QR factorisation X = QR and then one pass in double-double, which forms Z = X R^-1 and the
 residuals to 32 digits. Z is nearly orthonormal whatever X was, so its normal equations are safe.
 """
 
+import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
@@ -18,7 +21,7 @@ from linchk.solvers.triangular import Rank, inverse_root, lengths, merge, rank_o
 
 T = TypeVar("T")
 SMALL_CELLS = 200_000
-GRAM_CONDITION = 1e4
+MILD_CONDITION, GRAM_CONDITION = 100, 1e4
 GRAM_ACCURACY = 1e-10
 
 
@@ -82,46 +85,60 @@ def _basic(upper: Array, rank: Rank) -> Array:
 
 
 def _by_gram(system: System) -> Solution | None:
-    sample = triangle(system.sample())
+    sample = triangle(rows := system.sample())
     if not np.isfinite(sample).all():
         raise NotFinite
     pilot = rank_of(sample[:, :-1], 1e-9)
-    if pilot.condition > 3 * GRAM_CONDITION:
-        return None
-    values = _basic(sample, pilot)
+    # Rounding errors average out over different rows, but not over copies of one.
+    distinct = len(np.unique(rows[:-1].sum(axis=0)))
+    independent = system.count if 2 * distinct > rows.shape[1] else distinct
+    values, identity = _basic(sample, pilot), np.eye(system.width - 1)
+    change = np.hstack([inverse_root(sample[:, :-1], pilot), pilot.null]) if pilot.condition > MILD_CONDITION else None
     for _ in range(2):
-        gram = system.reduce(lambda columns, start=values: _gram_of_residuals(columns, start), np.add)  # type: ignore[misc]
+        gram: Array = system.reduce(functools.partial(_gram_of_residuals, start=values, change=change), operator.add)
         scale = np.sqrt(gram.diagonal()[:-1])
         if not (np.isfinite(gram).all() and scale.min() > 1e-140):
             return None
         spectrum, axes = np.linalg.eigh(gram[:-1, :-1] / np.outer(scale, scale))
         if spectrum[0] * GRAM_CONDITION**2 < spectrum[-1]:
             return None
-        inverse = (axes / spectrum) @ axes.T
+        back = (identity if change is None else change) / scale
+        inverse, root = (axes / spectrum) @ axes.T, back @ (axes / np.sqrt(spectrum))
         correction = inverse @ (gram[:-1, -1] / scale)
-        values = values + correction / scale
+        values = values + back @ correction
         rss = max(0.0, gram[-1, -1] - correction @ (gram[:-1, -1] / scale))
         # Rounding in the Gram matrix, in the long sums against the residuals, and in the residuals themselves.
-        slip = np.linalg.norm(correction) + 10 * np.sqrt(rss / system.count)
-        error = np.linalg.norm(inverse, axis=1) * slip + np.sqrt(inverse.diagonal() / system.count) * np.linalg.norm(
-            values * scale
-        )
-        if (EPSILON * error <= GRAM_ACCURACY * np.abs(values * scale)).all() and gram[-1, -1] < 1e4 * rss:
-            root = axes / np.sqrt(spectrum) / scale[:, None]
+        sizes = lengths(np.linalg.inv(root))
+        error = 4 * np.linalg.norm(back @ inverse, axis=1) * np.linalg.norm(correction)
+        error += 10 * np.linalg.norm(root @ (root.T * sizes), axis=1) * np.sqrt(rss / independent)
+        error += np.linalg.norm(root, axis=1) * np.linalg.norm(values * sizes) / np.sqrt(independent)
+        if (EPSILON * error <= GRAM_ACCURACY * np.abs(values)).all() and gram[-1, -1] < 1e4 * rss:
             return Solution(values, rss, root, np.empty((len(values), 0)), "normal equations", len(values))
+        change = root
     return None
 
 
-def _gram_of_residuals(columns: Array, start: Array) -> Array:
-    columns[-1] -= start @ columns[:-1]
-    return columns @ columns.T
+def _gram_of_residuals(columns: Array, start: Array, change: Array | None) -> Array:
+    # Unlike @, np.dot lets other threads run while it fills a small result.
+    if change is None:
+        columns[-1] -= np.dot(start, columns[:-1])
+    else:
+        columns = np.dot(_with_residuals(change, start).T, columns)
+    return np.asarray(np.dot(columns, columns.T))
+
+
+def _with_residuals(change: Array, start: Array) -> Array:
+    """What takes [X, y] to [X @ change, y - X @ start]."""
+    both = np.zeros((len(start) + 1, change.shape[1] + 1))
+    both[:-1, :-1], both[:-1, -1], both[-1, -1] = change, -start, 1
+    return both
 
 
 def _refined(system: System, upper: Array, rank: Rank) -> Solution:
     start, root = _basic(upper, rank), inverse_root(upper[:, :-1], rank)
     # Powers of two bring the columns to one size without rounding.
     scale = np.ldexp(1.0, np.frexp(lengths(upper))[1])[:, None]
-    change = np.block([[root, -start[:, None]], [np.zeros(root.shape[1]), 1.0]]) * scale
+    change = _with_residuals(root, start) * scale
     change[:, -1] /= scale[-1]
 
     def summarise(columns: doubled.Pair) -> tuple[Array, doubled.Pair]:
