@@ -86,6 +86,11 @@ def test_truth_values_are_the_same_levels_from_every_source():
         np.testing.assert_array_equal(design.transform(rows), [[0, 1], [np.nan] * 2])
 
 
+def test_levels_are_compared_as_text_is_read():
+    levels = ["caf\u00e9", "cafe\u0301", " café ", "AA", "aa"]
+    assert linchk.design_matrix("b*g", {"g": levels}).X.sum(axis=0).tolist() == [1, 1, 3]
+
+
 def test_a_categorical_dtype_and_durations():
     design = linchk.design_matrix("a*k + b*t", {"k": pd.Categorical([3, 5]), "t": pd.to_timedelta([12, 48], unit="h")})
     assert (design.X.tolist(), design.notes) == ([[1, 0, 0.5], [0, 1, 2]], ("t is read in days.",))

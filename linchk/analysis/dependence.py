@@ -16,6 +16,7 @@ Relations = dict[int, dict[int, sp.Expr]]
 """For each dependent item, the multiple of each earlier one that sums to it."""
 
 MOST_SAMPLED = 80
+MOST_UNDEFINED = 120
 
 
 class OverBudget(Exception):
@@ -51,7 +52,7 @@ def jacobian_relations(functions: Sequence[sp.Expr], parameters: Sequence[sp.Sym
     size = len(parameters)
     probe = Probe(functions, set(parameters), extra_digits=4 * size)
     best = None
-    attempts = 12 if probe.kinked else 2
+    attempts = 4 if probe.kinked else 2
     for anchor in probe.points(gentle=2, varied=40):
         fixed = {parameter: anchor[parameter] for parameter in parameters}
         turn = iter(range(10**9))
@@ -108,7 +109,9 @@ def _eliminate(
     # A kink hides between points, so it takes many more of them to be sure of a dependence.
     patience = (40 * size + 100 if probe.kinked else 18) + at_least
     valid = idle = 0
-    for point in probe.points(gentle=max(size, at_least) + 1, varied=20 * size + 4 * patience):
+    for tried, point in enumerate(probe.points(gentle=max(size, at_least) + 1, varied=20 * size + 4 * patience)):
+        if not valid and tried > size + MOST_UNDEFINED:
+            break
         try:
             row = row_at(point)
         except Undefined:

@@ -98,7 +98,7 @@ class Cells:
         return days
 
     def _levels(self, cells: pl.Series) -> Array:
-        labels = cells.str.replace(r"^(-?\d+)\.0+$", "${1}").replace(TRUTH_LEVELS)
+        labels = cells.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "${1}").replace(TRUTH_LEVELS)
         for label in labels.drop_nulls().unique(maintain_order=True).head(MOST_LEVELS + 1):
             self.codes.setdefault(label, len(self.codes))
         if len(self.codes) > MOST_LEVELS:

@@ -19,7 +19,7 @@ from linchk.data.delimited import Delimited
 from linchk.data.intake import Intake
 from linchk.data.parquet import Parquet
 from linchk.data.rows import BLOCK_ROWS, Array, Block, LocalRows, RowNumbers, Rows, Selection, Table
-from linchk.data.totals import Totals, blank_rows
+from linchk.data.totals import Totals, blank_rows, starts_with_units
 from linchk.data.workbook import Workbook
 from linchk.errors import DataError
 
@@ -69,6 +69,9 @@ class FileTable(Table):
             by_hand = not isinstance(source, Parquet)
             if by_hand:
                 frame, numbers = rows.without(blank_rows(frame), frame, numbers)
+                if not rows.count and starts_with_units(frame):
+                    totals.notes.append(f"Left out row {numbers[0]}, which holds units and no numbers.")
+                    frame, numbers = rows.without(numbers == numbers[0], frame, numbers)
             chunk = {name: frame[f"c{i}"] for name, i in zip(names, used, strict=True)}
             mark = intake.mark(chunk, frame.get_columns(), _places(numbers))
             if by_hand:

@@ -1,7 +1,9 @@
 """Reads the chosen columns together, for what only the whole table settles: decimal mark, levels and first date."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,6 +77,7 @@ class Intake:
         found = {}
         for name, cells in self._cells.items():
             levels = sorted_levels(label for label, code in cells.codes.items() if code in self._present[name])
+            _refuse_lookalikes(cells.name, levels)
             origin = dates.iso(self._earliest[name]) if name in self._earliest else None
             found[name] = cells.like or Column(levels if cells.kind == "level" else None, origin, cells.unit or None)
         return found
@@ -90,6 +93,18 @@ class Intake:
                 lookup = np.array([*(position.get(label, np.nan) for label in self._cells[name].codes), np.nan])
                 done[name] = lookup[np.nan_to_num(values[name], nan=-1).astype(int)]
         return done
+
+
+def _refuse_lookalikes(name: str, levels: Sequence[str]) -> None:
+    """North and north are most likely one level. AA and aa are not, nor AABB and aabb beside AaBb."""
+    if any(re.search("[a-z][A-Z]", level) for level in levels):
+        return
+    first: dict[str, str] = {}
+    for level in levels:
+        plain = " ".join(unicodedata.normalize("NFKC", level).split()).rstrip(".")
+        if (other := first.setdefault(plain.casefold() if len(plain) > 2 else plain, level)) != level:
+            hint = "Spell them alike if they are one level, and further apart if they are two."
+            raise DataError(f'Column {name} holds both "{other}" and "{level}".', hint)
 
 
 def sorted_levels(labels: Iterable[str]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Rows that are not observations: blank lines, remarks, and totals or means of the rows above."""
+"""Rows that are not observations: blank lines, remarks, units, and totals or means of the rows above."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from linchk.data.cells import Place
-from linchk.data.numbers import read_numbers
+from linchk.data.cells import Place, cleaned
+from linchk.data.numbers import CELL, read_numbers
 from linchk.data.rows import Array
 from linchk.errors import DataError
 
@@ -23,7 +23,7 @@ def blank_rows(frame: pl.DataFrame) -> NDArray[np.bool_]:
     """Rows that hold nothing but rules, a comment, or a remark in the first cell."""
     numeric = [dtype.is_numeric() for dtype in frame.dtypes]
     empty = [
-        pl.nth(i).is_null() if is_number else pl.nth(i).str.contains(r"^\s*(:?[-=]{3,}:?)?\s*$").fill_null(True)
+        pl.nth(i).is_null() if is_number else pl.nth(i).str.contains(r"^\s*(:?[-=]{3,}:?|```)?\s*$").fill_null(True)
         for i, is_number in enumerate(numeric)
     ]
     first = pl.lit("") if numeric[0] else pl.first()
@@ -33,6 +33,15 @@ def blank_rows(frame: pl.DataFrame) -> NDArray[np.bool_]:
         return np.zeros(len(frame), bool)
     remark = first.str.contains(REMARK) if frame.width > 1 else False
     return frame.select(pl.all_horizontal(empty[0] | remark, *empty[1:]) | comment).to_series().to_numpy()
+
+
+def starts_with_units(frame: pl.DataFrame) -> bool:
+    """Whether the first row has no number above any column of numbers, and words above two or more."""
+    texts = [cleaned(cells) for cells in frame.head(20).get_columns() if cells.dtype == pl.String]
+    tops = pl.Series(
+        [cells[0] for cells in texts if cells[1:].str.contains(CELL).sum() > len(cells) / 2], dtype=pl.String
+    )
+    return tops.count() > 1 and not tops.str.contains(CELL).any()
 
 
 class Totals:
@@ -87,9 +96,7 @@ class Totals:
         if self._unexplained and self._unexplained[0] == last_place:
             raise DataError(f'The last row, {last_place}, is labelled "{self._unexplained[1]}".', hint)
         given = np.isfinite(self._last) & (self._last != 0)
-        sums_up = np.isclose(self._sums[0] - self._last, self._last, rtol=TOLERANCE / 10, atol=0) & (
-            self._counts[0] > 4
-        )
+        sums_up = np.isclose(self._sums[0] / 2, self._last, rtol=TOLERANCE / 20, atol=0) & (self._counts[0] > 4)
         if given.sum() > 1 and sums_up[given].sum() >= max(2, given.sum() - 1):
             raise DataError(f"The last row, {last_place}, is the sum of the rows above it.", hint)
 

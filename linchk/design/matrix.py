@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from linchk.analysis import LinearForm
 from linchk.data import Array, Block, RowNumbers, Rows
 from linchk.design.binding import Design, analysis_for, bind, table_for
-from linchk.design.domain import Inspection, dropped_note, missing_rows, requirements
+from linchk.design.domain import Inspection, dropped_note, missing_rows, no_complete_row, requirements
 from linchk.design.program import compiled
 from linchk.errors import FormulaError, import_extra
 from linchk.formula import Names, Requirement
@@ -105,7 +105,12 @@ class Features:
             missing = missing_rows(block)
             return part.T if missing is None else part.T[~missing]
 
-        return rows.map(evaluate, piece_rows(len(exprs)))
+        count = 0
+        for part in rows.map(evaluate, piece_rows(len(exprs))):
+            count += len(part)
+            yield part
+        if not count:
+            raise no_complete_row()
 
     def transform(self, data: Any, sheet: str | int | None = None) -> Any:
         rows = self.design.read(data, sheet)
@@ -150,6 +155,8 @@ class DesignMatrix(Reportable):
         )
         """The positions of the rows that missed a value."""
         self.notes = (*rows.notes, *features.design.notes())
+        if len(self.dropped) == rows.count:
+            raise no_complete_row()
         if len(self.dropped):
             self.notes += (dropped_note(len(self.dropped)),)
             matrix = matrix[np.delete(np.arange(rows.count), self.dropped)]

@@ -12,10 +12,9 @@ import sympy as sp
 
 from linchk.data import Array, Block, Rows
 from linchk.design.binding import Design
-from linchk.design.domain import Inspection, Mask, missing_rows, requirements
+from linchk.design.domain import Inspection, Mask, missing_rows, no_complete_row, requirements
 from linchk.design.matrix import piece_rows
 from linchk.design.program import Values, compiled, value_of
-from linchk.errors import DataError
 from linchk.fitting.folds import hashes, repeats
 from linchk.formula import Requirement, symbol
 from linchk.solvers import doubled
@@ -143,9 +142,7 @@ class Observations:
         if 0 < 2 * survey.count < rows.count > SAMPLE_ROWS:
             survey = rows.reduce(functools.partial(look, SAMPLE_ROWS / survey.count), _Survey.__add__)
         if not survey.count:
-            raise DataError(
-                "No row has a value in every column that the formula uses.", "Check for empty cells and zero weights."
-            )
+            raise no_complete_row()
         self.count, self.dropped, self.log_weights = survey.count, rows.count - survey.count, survey.log_weights
         self.ranges = {
             name: (float(low), float(high)) for name, low, high in zip(names, survey.low, survey.high, strict=True)

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from linchk.analysis import Analysis
 from linchk.data import Column
@@ -118,6 +120,8 @@ def _design(content: dict[str, Any]) -> Design:
         levels = None if saved["levels"] is None else _texts(saved["levels"])
         columns[name] = Column(levels, _typed(saved["origin"], str, None), _typed(saved["unit"], str, None))
         from_iso(saved["origin"] or "1970-01-01")
+    if columns[model.response].levels is not None:
+        raise ValueError("the response has levels")
     varying = {
         name: Varying(_texts(how["by"]), tuple(map(_texts, how["cells"]))) for name, how in content["varying"].items()
     }
@@ -132,7 +136,9 @@ def _fitted(kind: type[F], content: dict[str, Any], saved: dict[str, Any], desig
     root = None if saved["covariance_root"] is None else _matrix(saved["covariance_root"], len(values))
     curve = Curve(left, right, undo, values, root, _matrix(saved["null_space"], len(values)))
     known = {LEVEL, *values, *design.indicators, *map(symbol, design.analysis.variables)}
-    if not curve.right.free_symbols | undo.free_symbols <= known or design.analysis.model.schematic:
+    if not curve.right.free_symbols | undo.free_symbols <= known or sp.Tuple(right, undo, design.analysis.mean).atoms(
+        AppliedUndef
+    ):
         raise ValueError("a name is not defined")
     read: dict[Any, Any] = {int: int, bool: bool, float: _number}
     statistics = Statistics(*(read[field.type](saved["statistics"][field.name]) for field in fields(Statistics)))
