@@ -6,7 +6,7 @@ import narwhals as nw
 import numpy as np
 
 from linchk.design.binding import analysis_for, table_for
-from linchk.design.matrix import features_for, label
+from linchk.design.features import features_for, label
 from linchk.errors import FormulaError, import_extra
 from linchk.fitting import fit
 from linchk.fitting.options import Bounds

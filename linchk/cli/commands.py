@@ -89,7 +89,7 @@ def matrix(
 ) -> None:
     """Build the design matrix: one column for each basis function."""
     from linchk.cli.tables import MatrixView, wants_every_row
-    from linchk.design.matrix import features_for
+    from linchk.design.features import features_for
 
     refuse_to_overwrite([output], data)
     whole = wants_every_row(output, format)

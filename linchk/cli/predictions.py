@@ -7,7 +7,7 @@ import numpy as np
 
 from linchk.cli.tables import Stream
 from linchk.data import Array, Block
-from linchk.design.matrix import label
+from linchk.design.features import label
 from linchk.fitting import Fit
 from linchk.fitting.prediction import filler, outside
 from linchk.report import Reportable
@@ -22,13 +22,8 @@ class Predictions(Reportable):
         self._fit, self._rows = fit, fit.read(data, sheet)
         self._unweighted = fit.weighting and fit.weighting.key not in self._rows.columns
         if kind is None:
-            kind = (
-                "none"
-                if fit.curve.root is None
-                else "confidence"
-                if fit.statistics.known_sigma and self._unweighted
-                else "prediction"
-            )
+            kind = "confidence" if fit.statistics.known_sigma and self._unweighted else "prediction"
+            kind = "none" if fit.curve.root is None else kind
         self._kind, self._level = kind, level
         self._interval = None if kind == "none" else fit.interval_of(self._rows, level, kind)
         self._outside: list[str] = []

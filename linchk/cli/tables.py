@@ -11,7 +11,8 @@ import numpy as np
 from linchk.data import Array, Rows
 from linchk.data.writing import write_csv, write_table
 from linchk.design.domain import dropped_note
-from linchk.design.matrix import SHOWN_ROWS, DesignMatrix, Features, label, preview
+from linchk.design.features import Features, label
+from linchk.design.matrix import SHOWN_ROWS, DesignMatrix, preview
 from linchk.errors import DataError
 from linchk.report import Reportable
 from linchk.report.document import Document

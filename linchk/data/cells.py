@@ -26,7 +26,7 @@ def cleaned(cells: pl.Series) -> pl.Series:
 
 class Cells:
     def __init__(self, name: str, category: bool, like: Column | None) -> None:
-        self.name, self.like, self.declared_category = name, like, category
+        self.name, self.like = name, like
         self.kind: Literal["number", "date", "level"] | None = "level" if category else None
         if like:
             self.kind = "level" if like.levels is not None else "date" if like.origin else "number"

@@ -53,7 +53,6 @@ class Totals:
         self._sums, self._counts = np.zeros((2, width)), np.zeros((2, width))
         self._last: Array = np.full(width, np.nan)
         self._unexplained: tuple[str, str] | None = None
-        self._after_summary = False
 
     def find(self, frame: pl.DataFrame, used: Sequence[pl.Series], mark: str, place: Place) -> NDArray[np.bool_]:
         found = np.zeros(len(frame), bool)

@@ -22,6 +22,7 @@ COMPARISONS = {
     "!=": np.not_equal,
 }
 LARGEST_PRODUCT_POWER = 64
+PIECE_CELLS = 330_000
 
 
 @functools.lru_cache(maxsize=1024)
@@ -195,3 +196,15 @@ def _partial(expr: sp.Expr, position: int) -> sp.Expr:
     if isinstance(expr, sp.Max | sp.Min):
         return indicator(sp.Rel(arg, expr.func(*others), ">" if isinstance(expr, sp.Max) else "<", evaluate=False))
     return sp.sign(arg) if isinstance(expr, sp.Abs) else expr.fdiff(position + 1)
+
+
+def finite_slopes(slopes: Array) -> Array:
+    """A derivative that comes out as 0*inf, as that of x^b does at x = 0, has the limit zero."""
+    if not np.isfinite(slopes.sum()):
+        slopes[~np.isfinite(slopes)] = 0
+    return slopes
+
+
+def piece_rows(width: int) -> int:
+    """Rows at a time: few enough to stay in cache, and enough that NumPy's calls outweigh Python's."""
+    return min(32_768, max(2 * width, 1 << (PIECE_CELLS // width).bit_length()))

@@ -15,11 +15,14 @@ from linchk.design.binding import analysis_for, bind, table_for
 from linchk.design.domain import dropped_note
 from linchk.design.program import derivative
 from linchk.errors import DataError, FitError, FormulaError, LinchkError
-from linchk.fitting.fitter import Fit, check_weighting, fit_observations, require_response, weighting_for
+from linchk.fitting.fitter import require_response
 from linchk.fitting.folds import Folds
 from linchk.fitting.observations import Observations
 from linchk.fitting.options import Options
+from linchk.fitting.output import Fit
 from linchk.fitting.plots import plot_errors, written
+from linchk.fitting.routing import fit_observations
+from linchk.fitting.weighting import check_weighting, weighting_for
 from linchk.formula import Names, listed, symbol, words
 from linchk.report import Reportable
 from linchk.report.digits import rounded
@@ -131,7 +134,7 @@ def compare(
     # A column that one formula reads as levels and another as numbers would put a row in different folds.
     as_levels = {model.columns[name] for model in models for name in model.per_level.values()}
     keys = [key for key, header in shared.items() if header not in as_levels or header in responses]
-    extra = shared | ({weighting.key: weighting.name} if weighting and weighting.array is None else {})
+    extra = shared | (weighting.columns if weighting else {})
 
     candidates, folds = [], None
     with np.errstate(all="ignore"), one_blas_thread():

@@ -9,7 +9,8 @@ from linchk.analysis import LinearForm
 from linchk.data import Array
 from linchk.design.program import Values, compiled, derivative
 from linchk.errors import DataError, FitError
-from linchk.fitting.observations import Columns, Observations
+from linchk.fitting.columns import Columns
+from linchk.fitting.observations import Observations
 from linchk.fitting.options import Constraints, Options
 from linchk.fitting.penalties import solve_penalised
 from linchk.fitting.target import Estimate

@@ -12,8 +12,9 @@ from linchk.design.binding import Design
 from linchk.design.domain import Mask
 from linchk.design.program import compiled
 from linchk.fitting.folds import Folds
-from linchk.fitting.observations import Observations, Piece
+from linchk.fitting.observations import Observations
 from linchk.fitting.options import Options
+from linchk.fitting.pieces import Piece
 from linchk.formula import symbol
 from linchk.solvers.linear import NotFinite, Solution
 from linchk.solvers.penalised import Penalised, squared_error

@@ -8,7 +8,7 @@ import numpy as np
 
 from linchk.data import Array, Block
 from linchk.data.writing import whole_file
-from linchk.design.matrix import label
+from linchk.design.features import label
 from linchk.fitting.result import Fitted
 from linchk.report.figures import COLOURS, FAINT, INK, format_of, image, legend, new_figure, shortened, style
 from linchk.report.maths import plain
@@ -173,15 +173,8 @@ class _Plot:
         self._scatter(axes, x, residuals * (1 if self.rows.roots is None else self.rows.roots))
         axes.set_ylim(np.array([-1, 1]) * (np.abs(axes.get_ylim()).max()))
         other_scale = self.curve.left != self.fit.analysis.model.lhs
-        style(
-            axes,
-            name,
-            "weighted residual"
-            if self.fit.weighting
-            else f"residual in {label(self.curve.left)}"
-            if other_scale
-            else "residual",
-        )
+        kind = "weighted residual" if self.fit.weighting else "residual"
+        style(axes, name, f"{kind} in {label(self.curve.left)}" if other_scale else kind)
 
     def _against(self, axes: Any, fitted: Array, observed: Array, x: str, y: str, title: str = "") -> None:
         entries = self._scatter(axes, fitted, observed)

@@ -9,9 +9,7 @@ import sympy as sp
 from linchk.data import Array, Block, Rows
 from linchk.design.binding import Design
 from linchk.design.domain import Inspection, missing_rows, requirements
-from linchk.design.matrix import piece_rows
-from linchk.design.program import Values, compiled, derivative, value_of
-from linchk.fitting.landscape import finite_slopes
+from linchk.design.program import Values, compiled, derivative, finite_slopes, piece_rows, value_of
 from linchk.fitting.target import LEVEL
 
 Evaluate = Callable[[Values, Block], Sequence[Array]]

@@ -16,9 +16,10 @@ from linchk.design.binding import Design
 from linchk.design.program import Values, value_of
 from linchk.errors import DataError, FitError
 from linchk.fitting.inference import Statistics
-from linchk.fitting.observations import Observations, Weighting
+from linchk.fitting.observations import Observations
 from linchk.fitting.prediction import Curve, Evaluate, filler, outside
 from linchk.fitting.target import LEVEL
+from linchk.fitting.weighting import Weighting
 from linchk.formula import symbol
 from linchk.report.maths import arrange, plain
 
@@ -161,8 +162,7 @@ class Fitted:
 
     def read(self, data: Any, sheet: Sheet) -> Rows:
         """New rows, with their weights if they have that column."""
-        weighting = self.weighting
-        return self.design.read(data, sheet, {weighting.key: weighting.name} if weighting else {})
+        return self.design.read(data, sheet, self.weighting.columns if self.weighting else {})
 
     def interval_of(self, rows: Rows, level: float, kind: str) -> Evaluate:
         curve, weighting, variance = self.curve, self.weighting, self.statistics.variance

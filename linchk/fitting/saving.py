@@ -19,10 +19,10 @@ from linchk.design.binding import Design
 from linchk.design.levels import Varying
 from linchk.errors import DataError, FormulaError
 from linchk.fitting.inference import Statistics
-from linchk.fitting.observations import Weighting
 from linchk.fitting.prediction import Curve
 from linchk.fitting.result import Fitted
 from linchk.fitting.target import LEVEL
+from linchk.fitting.weighting import Weighting
 from linchk.formula import read_expression, read_formula, symbol
 from linchk.report import to_json
 from linchk.report.maths import typeset

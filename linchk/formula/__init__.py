@@ -10,9 +10,10 @@ from linchk.errors import FormulaError
 from linchk.formula.build import Requirement, build, symbol
 from linchk.formula.conventions import fold, looks_like_parameter
 from linchk.formula.model import Model
-from linchk.formula.reader import Reader, refuse_stray_dots
+from linchk.formula.reader import Reader
 from linchk.formula.roles import Hints, assign_roles, match_all
 from linchk.formula.rstyle import refuse_r_formula
+from linchk.formula.series import refuse_stray_dots
 from linchk.formula.sides import read_sides
 from linchk.formula.syntax import EXAMPLE, parse
 from linchk.formula.tree import Node

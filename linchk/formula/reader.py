@@ -8,8 +8,9 @@ from linchk.errors import FormulaError
 from linchk.formula import limits
 from linchk.formula.chains import Chains, Link
 from linchk.formula.conventions import is_coefficient
-from linchk.formula.names import MODULE, Speller, function_name
-from linchk.formula.series import fill_in, no_pattern, too_many_terms
+from linchk.formula.exponents import base_and_exponent, with_calls_in_exponents
+from linchk.formula.names import Speller
+from linchk.formula.series import fill_in, too_many_terms
 from linchk.formula.syntax import Syntax, rule
 from linchk.formula.tree import Kind, Node, Span, join, wrap
 
@@ -116,7 +117,7 @@ class Reader:
 
     def _links(self, factors: Sequence[Syntax], bound: Bound) -> list[Link]:
         links: list[Link] = []
-        factors = _with_calls_in_exponents(factors)
+        factors = with_calls_in_exponents(factors)
         for position, factor in enumerate(factors):
             self._nodes += 1
             if self._nodes > limits.NODES:
@@ -130,7 +131,7 @@ class Reader:
                 links[-1] = Link((series,), series.span)
                 continue
             after_operand = previous and previous.kind in ("NUMBER", "NAME")
-            base, exponent = _base_and_exponent(factor)
+            base, exponent = base_and_exponent(factor)
             scaled = bool(links) and is_coefficient(links[-1].items[0].text if links[-1].word else "")
             new = self._base(base, bound, raised=exponent is not None, scaled=scaled)
             if exponent is not None:
@@ -223,7 +224,7 @@ class Reader:
 
     def _series_sign(self, factors: Sequence[Syntax], rest: Sequence[Syntax], bound: Bound) -> Node:
         r"""\sum_{k=1}^{3}, which reaches to the end of its term."""
-        base, exponent = _base_and_exponent(factors[0])
+        base, exponent = base_and_exponent(factors[0])
         if base.kind != "indexed" or len(factors) == 1:
             hint = r"Give it an index and a term, as in \sum_{j=1}^{3} b_j x_j."
             raise FormulaError("This sum is incomplete.", hint, span=factors[0].span)
@@ -256,56 +257,7 @@ class Reader:
         return join(kind, terms or [Node("number", span, "0" if kind == "add" else "1")])
 
 
-def refuse_stray_dots(node: Node) -> None:
-    for part in node.walk():
-        if part.kind == "dots":
-            raise no_pattern(part.span)
-
-
 def _is_series(factor: Syntax) -> bool:
     while factor.kind in ("power", "indexed"):
         factor = factor.parts[0]
     return factor.kind == "SERIES"
-
-
-def _with_calls_in_exponents(factors: Sequence[Syntax]) -> list[Syntax]:
-    """In b^log(x) and x^b[1] the bracket belongs to the exponent, though the grammar ends the power before it."""
-    joined: list[Syntax] = []
-    for factor in factors:
-        if joined and (extended := _called_with(joined[-1], factor)):
-            joined[-1] = extended
-        else:
-            joined.append(factor)
-    return joined
-
-
-def _called_with(power: Syntax, argument: Syntax) -> Syntax | None:
-    if power.kind != "power":
-        return None
-    base, (*signs, top) = power.parts[0], power.parts[1].parts
-    if top.kind == "NAME" and (function_name(MODULE.sub("", top.text).lstrip("\\")) or _is_index(top, argument)):
-        call = rule("signed", [rule("chain", [top, argument])])
-        extended: Syntax | None = rule(
-            "group", [Syntax("OPEN", top.span, "("), call, Syntax("CLOSE", argument.span, ")")]
-        )
-    else:
-        extended = _called_with(top, argument)
-    return extended and rule("power", [base, rule("exponent", [*signs, extended])])
-
-
-def _is_index(name: Syntax, following: Syntax) -> bool:
-    group = _base_and_exponent(following)[0]
-    if not group.bracket or len(group.parts) != 3 or name.span[1] != group.span[0]:
-        return False
-    inside = group.parts[1].bare()
-    return inside.text.isdigit() or (group.bracket == "[" and inside.kind in ("NAME", "QUOTED", "TEXT"))
-
-
-def _base_and_exponent(factor: Syntax) -> tuple[Syntax, Syntax | None]:
-    if factor.kind != "power":
-        return factor, None
-    base, exponent = factor.parts
-    *signs, top = exponent.parts
-    if top.kind == "indexed":  # in x^2_1 the subscript is x's
-        return rule("indexed", [base, top.parts[1]]), rule("exponent", [*signs, top.parts[0]])
-    return base, exponent

@@ -105,3 +105,9 @@ def _shifted(nodes: Sequence[Node], rates: dict[Node, int], shift: int) -> list[
         return replace(node, text=text, args=tuple(map(move, node.args)))
 
     return [move(node) for node in nodes]
+
+
+def refuse_stray_dots(node: Node) -> None:
+    for part in node.walk():
+        if part.kind == "dots":
+            raise no_pattern(part.span)

@@ -14,6 +14,7 @@ from linchk.report.document import (
     Items,
     Line,
     Paragraph,
+    Span,
     Strong,
     Table,
     spans,
@@ -37,15 +38,14 @@ def _maths(expr: sp.Basic, fence: str = "$") -> str:
     return _escape(plain(expr))
 
 
+def _span(span: Span) -> str:
+    if isinstance(span, Strong):
+        return f"**{_escape(span.text)}**"
+    return _escape(span) if isinstance(span, str) else _maths(span)
+
+
 def _line(line: Line) -> str:
-    return "".join(
-        f"**{_escape(span.text)}**"
-        if isinstance(span, Strong)
-        else _escape(span)
-        if isinstance(span, str)
-        else _maths(span)
-        for span in spans(line)
-    )
+    return "".join(map(_span, spans(line)))
 
 
 def _block(block: Block) -> str:

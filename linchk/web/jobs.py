@@ -69,7 +69,8 @@ def fit(formula: str, parameters: list[str] | None, sheet: str | None, table: by
 
 
 def _matrix(formula: str, parameters: list[str] | None, sheet: str | None, table: bytes) -> Any:
-    from linchk.design.matrix import DesignMatrix, features_for
+    from linchk.design.features import features_for
+    from linchk.design.matrix import DesignMatrix
 
     features, rows = features_for(formula, io.BytesIO(table), parameters, None, None, sheet)
     if rows.count * len(features.columns) > MOST_CELLS:

@@ -9,12 +9,14 @@ import numpy as np
 import sympy as sp
 
 from linchk.data import Array
-from linchk.design.program import Program, compiled
+from linchk.design.program import Program, compiled, finite_slopes
 from linchk.fitting.linear_route import bounds_of
-from linchk.fitting.observations import Observations, Piece
+from linchk.fitting.nonlinear.periodogram import favoured_cycles
+from linchk.fitting.nonlinear.reduction import Reduction
+from linchk.fitting.nonlinear.seeding import Seeder
+from linchk.fitting.observations import Observations
 from linchk.fitting.options import Constraints
-from linchk.fitting.reduction import Reduction
-from linchk.fitting.seeding import Seeder, favoured_cycles
+from linchk.fitting.pieces import Piece
 from linchk.formula import symbol
 from linchk.solvers.projection import Points, Separable
 from linchk.solvers.triangular import merge, triangle
@@ -133,10 +135,3 @@ def _columns(
     program({**piece.values, **parameters}, columns := np.empty((*shape, piece.size)))
     finite_slopes(columns[values:])
     return (columns if piece.roots is None else columns * piece.roots).transpose(1, 0, 2)
-
-
-def finite_slopes(slopes: Array) -> Array:
-    """A derivative that comes out as 0*inf, as that of x^b does at x = 0, has the limit zero."""
-    if not np.isfinite(slopes.sum()):
-        slopes[~np.isfinite(slopes)] = 0
-    return slopes

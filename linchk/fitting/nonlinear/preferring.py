@@ -9,8 +9,8 @@ import sympy as sp
 from linchk.analysis.inverse import isolate
 from linchk.data import Array
 from linchk.design.program import derivative, value_of
-from linchk.fitting.observations import Piece
-from linchk.fitting.reduction import Reduction
+from linchk.fitting.nonlinear.reduction import Reduction
+from linchk.fitting.pieces import Piece
 from linchk.solvers.projection import Points, Separable, project
 
 ENDS = (("top", "bottom"), ("hi", "lo"), ("high", "low"), ("upper", "lower"), ("ymax", "ymin"), ("emax", "emin"))

@@ -1,0 +1,49 @@
+"""Where an exponent ends, which the grammar alone cannot tell."""
+
+from collections.abc import Sequence
+
+from linchk.formula.names import MODULE, function_name
+from linchk.formula.syntax import Syntax, rule
+
+
+def with_calls_in_exponents(factors: Sequence[Syntax]) -> list[Syntax]:
+    """In b^log(x) and x^b[1] the bracket belongs to the exponent, though the grammar ends the power before it."""
+    joined: list[Syntax] = []
+    for factor in factors:
+        if joined and (extended := _called_with(joined[-1], factor)):
+            joined[-1] = extended
+        else:
+            joined.append(factor)
+    return joined
+
+
+def _called_with(power: Syntax, argument: Syntax) -> Syntax | None:
+    if power.kind != "power":
+        return None
+    base, (*signs, top) = power.parts[0], power.parts[1].parts
+    if top.kind == "NAME" and (function_name(MODULE.sub("", top.text).lstrip("\\")) or _is_index(top, argument)):
+        call = rule("signed", [rule("chain", [top, argument])])
+        extended: Syntax | None = rule(
+            "group", [Syntax("OPEN", top.span, "("), call, Syntax("CLOSE", argument.span, ")")]
+        )
+    else:
+        extended = _called_with(top, argument)
+    return extended and rule("power", [base, rule("exponent", [*signs, extended])])
+
+
+def _is_index(name: Syntax, following: Syntax) -> bool:
+    group = base_and_exponent(following)[0]
+    if not group.bracket or len(group.parts) != 3 or name.span[1] != group.span[0]:
+        return False
+    inside = group.parts[1].bare()
+    return inside.text.isdigit() or (group.bracket == "[" and inside.kind in ("NAME", "QUOTED", "TEXT"))
+
+
+def base_and_exponent(factor: Syntax) -> tuple[Syntax, Syntax | None]:
+    if factor.kind != "power":
+        return factor, None
+    base, exponent = factor.parts
+    *signs, top = exponent.parts
+    if top.kind == "indexed":  # in x^2_1 the subscript is x's
+        return rule("indexed", [base, top.parts[1]]), rule("exponent", [*signs, top.parts[0]])
+    return base, exponent
