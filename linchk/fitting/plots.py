@@ -137,10 +137,14 @@ class _Plot:
         entries = self._scatter(axes, x, self.observed)
         if len(x) <= MOST_SEGMENTS:
             axes.vlines(x, self.fitted, self.observed, color=FAINT, linewidth=0.7, zorder=2)
-        axes.set(
-            xscale="log" if _wants_log(x) else "linear",
-            yscale="log" if _wants_log(self.observed) and self.fitted.min() > 0 else "linear",
-        )
+        # A control at zero gets a short linear stretch beside the decades.
+        positive = x[x != 0] if x.any() else x
+        spacing = np.geomspace if _wants_log(positive) else np.linspace
+        if _wants_log(x):
+            axes.set_xscale("log")
+        elif _wants_log(positive):
+            axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())), linscale=0.6)
+        axes.set_yscale("log" if _wants_log(self.observed) and self.fitted.min() > 0 else "linear")
         axes.margins(y=0.25)
         widest = axes.get_ylim()  # a band may be far wider than the data, and must not squash them
         axes.margins(y=0.03)
@@ -148,7 +152,9 @@ class _Plot:
             {"95% prediction": (stats.variance, 0.09)} if single and not self.fit.weighting else {}
         )
         for (_, codes, rows), colour in zip(self.groups, COLOURS, strict=False):
-            grid = (np.geomspace if _wants_log(x) else np.linspace)(x[rows].min(), x[rows].max(), CURVE_POINTS)
+            low, high = x[rows].min(), x[rows].max()
+            floor = positive.min() / 100 if spacing is np.geomspace else low
+            grid = np.clip([low, *spacing(max(low, floor), max(high, floor), CURVE_POINTS)], low, high)
             values = self._values({variable: grid, **codes})
             (line,) = axes.plot(
                 grid,

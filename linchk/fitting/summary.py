@@ -15,7 +15,7 @@ from linchk.report.maths import arrange, plain
 from linchk.report.text import line_text
 
 KINDS = {
-    Verdict.LINEAR: "linear in its parameters, so linear regression solves it",
+    Verdict.LINEAR: "linear regression solves it as it stands",
     Verdict.REPARAMETERIZABLE: "not linear in its parameters, but linear regression solves it with new coefficients",
     Verdict.TRANSFORMABLE: "not linear in its parameters, but linear regression solves it after a transform",
     Verdict.PARTIALLY_LINEAR: "not linear in all its parameters, and no linear form was found",

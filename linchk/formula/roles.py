@@ -61,7 +61,7 @@ def assign_roles(right: Node, hints: Hints) -> Roles:
 
 
 def unsettled_roles(names: Sequence[str]) -> FormulaError:
-    likely = [name for name in names if looks_like_parameter(name)] or list(names[:1])
+    likely = [name for name in names if looks_like_parameter(name) or name in ("A", "B")] or list(names[:1])
     likely = likely if len(likely) < len(names) else list(names[:-1] or names)
     hint = f"List them, as in --parameters {','.join(likely)} (in Python, parameters={likely})."
     return FormulaError(f"Which of {', '.join(names[:20])} are the parameters?", hint)

@@ -43,7 +43,7 @@ def style(axes: Any, x: str, y: str, title: str = "") -> None:
     axes.set_ylabel(shortened(y), parse_math=False, color=INK)
     axes.set_title(shortened(title), parse_math=False, color=INK, fontsize="medium", loc="left")
     axes.tick_params(which="both", color=FAINT, labelcolor=INK, labelsize="small")
-    for axis in (axis for axis in (axes.xaxis, axes.yaxis) if axis.get_scale() == "log"):
+    for axis in (axis for axis in (axes.xaxis, axes.yaxis) if axis.get_scale() != "linear"):
         low, high = axis.get_view_interval()
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(lambda x, _, few=high < 50 * low: f"{x:g}" if few and f"{x:e}"[0] in "25" else "")
