@@ -15,7 +15,7 @@ DATA = {
     "y": 3 * X**0.7 + RANDOM.normal(0, 0.2, 40),
     "w": RANDOM.uniform(1, 2, 40),
     "site `A` <b>": RANDOM.choice(["north", "a:b]", "=1+1"], 40),
-    "day": np.datetime64("2024-01-01") + RANDOM.permutation(40),
+    "day": np.datetime64("2024-01-01") + RANDOM.permutation(40).astype("timedelta64[D]"),
 }
 
 

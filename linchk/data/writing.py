@@ -1,12 +1,15 @@
 """Write a file whole or not at all, and a table block by block."""
 
 import contextlib
+import contextvars
 import csv
 import io
 import os
 import re
 import secrets
+import threading
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
@@ -85,15 +88,23 @@ def _write_parquet(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Arra
     import polars as pl
     from polars.io.plugins import register_io_source
 
-    failures: list[BaseException] = []
+    failures: list[Exception] = []
+    stopping, context, remaining = threading.Event(), contextvars.copy_context(), iter(blocks)
 
     def frames(*_: object) -> Iterator[pl.DataFrame]:
         try:
-            for block in blocks:
+            # polars calls this from its own threads, which lack the caller's progress bar.
+            while not stopping.is_set() and (block := context.run(next, remaining, None)) is not None:
                 yield pl.DataFrame(block, schema=list(names), orient="row")
-        except BaseException as error:  # polars would turn it into an error of its own
+        except Exception as error:  # polars would turn it into an error of its own
             failures.append(error)
 
-    register_io_source(frames, schema=dict.fromkeys(names, pl.Float64)).sink_parquet(stream, row_group_size=1 << 16)
+    source = register_io_source(frames, schema=dict.fromkeys(names, pl.Float64))
+    # Off the main thread, so that Ctrl-C lands here and not inside a callback.
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(lambda: source.sink_parquet(stream, row_group_size=1 << 16)).result()
+        finally:
+            stopping.set()
     if failures:
         raise failures[0]
