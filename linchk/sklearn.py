@@ -15,6 +15,7 @@ from linchk.formula import Names
 import_extra("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin  # noqa: E402
+from sklearn.metrics import r2_score  # noqa: E402
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data  # noqa: E402
 
 __all__ = ["FormulaFeatures", "FormulaRegressor"]
@@ -117,6 +118,13 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
         return self.fit_.predict_response(_named(self, X, reset=False))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the rows that miss no value, as only those are fitted."""
+        predicted = self.predict(X)
+        kept = ~np.isnan(predicted)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
+        return float(r2_score(np.asarray(y)[kept], predicted[kept], sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -46,6 +46,13 @@ def test_an_answer_sheet_goes_on_past_a_bad_line(command):
     assert "line 3" in done.stderr
 
 
+def test_labels_and_roles_on_a_sheet(command):
+    sheet = "Exercise 23. y = a*x^b\nQ2b: Q = A*K^a*L --variables K,L\n3.1) y = a*x\nq2 = a*x\n"
+    answers = json.loads(command("check", "--file", "-", "--format", "json", stdin=sheet).stdout)["exercises"]
+    found = [(answer["label"], answer["model"]["response"]) for answer in answers]
+    assert found == [("23", "y"), ("2b", "Q"), ("3.1", "y"), ("on line 4", "q2")]
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [

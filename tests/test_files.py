@@ -1,6 +1,7 @@
 """The README's table, saved in the ways that people save tables, gives the clean table's numbers or a named cause."""
 
 import csv
+import datetime
 import io
 from pathlib import Path
 
@@ -89,7 +90,7 @@ FAULTS = {
     "nothing": ("", "empty"),
     "a cut workbook": (workbook(data=[HEADER])[:200], "not a workbook"),
     "a cut parquet file": (parquet()[:200], "damaged"),
-    "rival sheets": (workbook(one=[HEADER, [1, 2, 3]], two=[HEADER, [4, 5, 6]]), "one, two all have"),
+    "rival sheets": (workbook(one=[HEADER, [1, 2, 3]], two=[HEADER, [4, 5, 6]]), "one, two match"),
 }
 
 
@@ -133,3 +134,25 @@ def test_choice_of_sheet(tmp_path, sheet):
 
 def test_a_fraction_after_many_whole_numbers_is_kept(tmp_path):
     assert read(tmp_path, "y,X1,X2\n" + "1,2,3\n" * 40_000 + "1,2.123456789012,3\n")[-1, 1] == 2.123456789012
+
+
+def test_a_short_utf8_file_with_a_rare_letter():
+    assert linchk.design_matrix("a*`conc (μM)`", io.BytesIO("conc (μM),y\n1,2\n".encode())).X.tolist() == [[1]]
+
+
+def test_merged_cells_and_times_of_a_plate_reader():
+    book = openpyxl.Workbook()
+    for row in [["well", "time"], ["A", datetime.time(6)], [None, datetime.timedelta(hours=36)], ["B", "12:00:00"]]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(stream := io.BytesIO())
+    design = linchk.design_matrix("a*well + b*time", io.BytesIO(stream.getvalue()))
+    assert (design.X.tolist(), design.notes) == ([[1, 0, 0.25], [1, 0, 1.5], [0, 1, 0.5]], ("time is read in days.",))
+
+
+def test_new_rows_in_a_unit_that_the_fit_did_not_have():
+    design = linchk.design_matrix("a*dose", {"Dose (nM)": [1, 2]})
+    assert design.transform({"Dose (nM)": ["5 nM"]}).tolist() == [[5]]
+    for rows in ({"Dose (nM)": ["5 mM"]}, {"Dose (mM)": [5]}):
+        with pytest.raises(linchk.DataError, match="mM"):
+            design.transform(rows)

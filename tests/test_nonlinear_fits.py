@@ -194,3 +194,16 @@ def test_a_multiplying_error_is_fitted_in_logs():
     expected = curve_fit(lambda x, V, K: log(V * x / (K + x)), EVEN, log(y), (5, 2))[0]
     fit = linchk.fit("y = V*x/(K + x)*exp(eps)", {"x": EVEN, "y": y})
     assert (fit.scale, values(fit.params)) == ("log(y)", pytest.approx(expected, rel=1e-5))
+
+
+def test_a_fixed_decimal_keeps_the_textbook_estimate():
+    T = np.linspace(280, 340, 9)
+    fit = linchk.fit("k = A*exp(-Ea/(R*T))", {"T": T, "k": 1e6 * exp(-4e4 / (8.314 * T))}, fixed={"R": 8.314})
+    assert fit.linearized.params == pytest.approx({"A": 1e6, "Ea": 4e4, "R": 8.314})
+
+
+def test_a_level_with_one_dose_gets_modest_estimates():
+    dose, g = np.append(np.geomspace(0.01, 100, 20), [0] * 4), ["drug"] * 20 + ["vehicle"] * 4
+    y = 100 / (1 + dose / 2) + np.random.default_rng(0).normal(0, 2, 24)
+    fit = linchk.fit("y = lo[g] + (hi[g] - lo[g])/(1 + (dose/ic50[g])^h[g])", {"dose": dose, "g": g, "y": y})
+    assert fit.params["hi[vehicle]"] == pytest.approx(y[20:].mean())

@@ -32,6 +32,16 @@ READINGS = {
     "y = sum(b_k*x^k, k=0..2)": "b_0 + b_1*x + b_2*x**2",
     "y = w1*x1 + ... + w4*x4": "w1*x1 + w2*x2 + w3*x3 + w4*x4",
     "y = b1*x + b3*x^3 + ... + b7*x^7": "b1*x + b3*x**3 + b5*x**5 + b7*x**7",
+    r"y = \beta_0 + \beta_1 x_i + p_i x_i^2": "beta0 + beta1*x_i + p_i*x_i**2",
+    r"\Delta y_t = \alpha + \beta \Delta x_t + u_t": "alpha + beta*Deltax + u",
+    r"y_{i}=\beta _{0}+\beta _{1}x_{i1}+\cdots +\beta _{p}x_{ip}": "beta0 + beta1*x1 + beta2*x2 + beta3*x3",
+    r"\hat{y} = \mathbf{w}^\top \mathbf{x} + b": "w1*x1 + w2*x2 + w3*x3 + b",
+    r"y_i = x_i'\beta": "beta1*x1 + beta2*x2 + beta3*x3",
+    "h(x) = θᵀx": "theta1*x1 + theta2*x2 + theta3*x3",
+    r"y = a + b(x - \bar{x}) + c(z - z̄)": "a + b*(x - x_bar) + c*(z - z_bar)",
+    "y = a + bx + e, where e ~ N(0, σ²)": "a + b*x + e",
+    "y = a + bx    (3.1)": "a + b*x",
+    "y = a + x log (2)": "a + x*log(2)",
     "E[Y|X] = a + bX": "a + b*X",
     "y ~ a*exp(-b*x)": "a*exp(-b*x)",
     "N(t) = N(0) e^{-kt}": "N0*exp(-k*t)",
@@ -51,6 +61,10 @@ ROLES = {
     "wage = b0 + b1*educ + b2*exper^2 + u": "b0 b1 b2",
     "μ = A + Bc^x": "A B c",
     "n² = 1 + B₁λ²/(λ² − C₁) + B₂λ²/(λ² − C₂)": "B1 C1 B2 C2",
+    r"y = a e^{b x_i} + \epsilon_i": "a b",
+    "y = β₀ + β₁t + εₜ": "beta0 beta1",
+    "y = ax_i + b": "a b",
+    "y = β0 + β1x + σε": "beta0 beta1 sigma",
     "y = a + b*u": "a b",
     "y = a*x^4 + b*x^3 + c*x^2 + d*x + e": "a b c d e",
     "y = b0 + b1*x + e": "b0 b1",
@@ -72,6 +86,8 @@ REFUSALS = [
     ("y ~ x1*x2", "y = b0 + b1*x1 + b2*x2 + b3*x1*x2", "~"),
     ("y ~ (x + z)^2", "y = b0 + b1*x + b2*z + b3*x*z", "~"),
     ("y = a*x^k/gamma(k)", "Unknown function", "gamma"),
+    ("y = a + b*C(x)", "b[x]", "C"),
+    ("y = a + b*(t > 2023-11-15)", "cannot hold a date", None),
     ("dy/dx = a*y + b", "differential equation", "dy/dx"),
     ("y = a*y + b*x", "both sides", "y"),
     ("y < a*x", "inequality", "<"),
@@ -144,6 +160,22 @@ def test_an_open_number_of_terms_is_checked_with_three():
 def test_a_missing_column_never_becomes_a_parameter(formula, words):
     with pytest.raises(linchk.LinchkError, match=words):
         linchk.fit(formula, {"y": [1, 2, 4], "weight": [1, 2, 3]})
+
+
+def test_a_declared_greek_name_is_spelled_as_any_other():
+    assert linchk.analyze("y = β0 + β1*x", parameters="beta0, beta1").parameters == ("beta0", "beta1")
+
+
+def test_a_group_effect_is_never_fitted_as_one_constant():
+    formula = r"y_{it} = \alpha_i + \beta x_{it}"
+    assert "alpha[column]" in linchk.analyze(formula).explain()
+    with pytest.raises(linchk.FormulaError, match="group effect"):
+        linchk.fit(formula, {"x": [1, 2, 3], "y": [1, 2, 4]})
+
+
+def test_a_column_is_found_without_its_unit():
+    data = {"Dose (µM)": [1, 2, 3], "Signal [V]": [3, 5, 7], "B (mT)": [0, 0, 0]}
+    assert linchk.fit("signal = a + b*dose", data).params == pytest.approx({"a": 1, "b": 2})
 
 
 def test_a_difference_named_after_the_response_is_one_name():

@@ -53,3 +53,9 @@ def test_the_regressor_predicts_the_response_itself():
 def test_features_refuse_what_a_pipeline_would_ignore(formula):
     with pytest.raises(linchk.FormulaError, match="FormulaRegressor"):
         FormulaFeatures(formula).fit(X)
+
+
+def test_rows_that_miss_a_value_are_left_out_of_the_score():
+    holed = X.assign(area=X["area"].mask(X.index < 3))
+    expected = LinearRegression().fit(X[3:][["area"]], Y[3:]).score(X[3:][["area"]], Y[3:])
+    assert FormulaRegressor("a + b*area").fit(holed, Y).score(holed, Y) == pytest.approx(expected)

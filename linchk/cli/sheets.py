@@ -1,7 +1,7 @@
 """An answer sheet for a file of models, one to a line."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,11 @@ from linchk.report import Reportable
 from linchk.report.document import Block, Document, Heading, Paragraph, Table
 
 LARGEST_SHEET = 1 << 20
-LABEL = re.compile(r"\s*(?:(\d+|[a-z]|[ivx]+)[.)]|\((\d+|[a-z]|[ivx]+)\)|[-*•](?=.*=))\s+")
+LABEL = re.compile(
+    r"\s*(?:(?i:exercise|problem|question|model|q)\s*(\d[\d.]*?[a-z]?)[.:)]?|(\d[\d.]*?[a-z]?|[a-z]|[ivx]+)[.)]"
+    r"|\((\d+[a-z]?|[a-z]|[ivx]+)\)|[-*•](?=.*=))\s+(?![=~])"
+)
+ROLES = re.compile(r"\s--(parameters|variables)[ =](.+)$")
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,15 @@ def answer_sheet(path: str, parameters: Names, variables: Names) -> AnswerSheet:
     for number, line in enumerate(content.decode(encoding_of(content)).lstrip("\ufeff").splitlines(), 1):
         label = LABEL.match(line)
         if text := re.sub(r"(^|\s)#[^`]*$", "", line[label.end() if label else 0 :]).strip():
+            own = ROLES.search(text)
+            roles = {own[1]: own[2]} if own else {"parameters": parameters, "variables": variables}
             try:
-                answer: Analysis | FormulaError = analyze(text, parameters=parameters, variables=variables)
+                answer: Analysis | FormulaError = analyze(ROLES.sub("", text), **roles)
             except FormulaError as error:
                 answer = error
-            exercises.append(
-                Exercise((label and (label[1] or label[2])) or str(len(exercises) + 1), number, text, answer)
-            )
+            exercises.append(Exercise("".join(label.groups("")) if label else "", number, text, answer))
     if not exercises:
         raise DataError(f"{Path(path).name} holds no models.", "Write one on each line.")
-    return AnswerSheet(exercises)
+    labelled = any(exercise.label for exercise in exercises)
+    defaults = (f"on line {e.line}" if labelled else str(i) for i, e in enumerate(exercises, 1))
+    return AnswerSheet([replace(e, label=e.label or default) for e, default in zip(exercises, defaults, strict=True)])

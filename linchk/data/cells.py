@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from linchk.data import dates
-from linchk.data.numbers import CELL, read_numbers
+from linchk.data.numbers import CELL, CLOCK, read_numbers
 from linchk.data.rows import Array, Column
 from linchk.errors import DataError
 
@@ -83,8 +83,9 @@ class Cells:
         shared = f"are in {self.unit}" if self.unit else "have no unit"
         hint = f"Use one unit throughout. If the column is a category, write a parameter as b[{self.name}]."
         self._refuse(units != self.unit, cells, place, f"differs from the other cells, which {shared}", hint)
-        if self.like and self.like.unit and self.unit and self.unit != self.like.unit:
-            raise DataError(f"Column {self.name} is in {self.unit}, but was fitted in {self.like.unit}.", "Convert it.")
+        if self.like and self.unit and self.unit != self.like.unit and f"({self.unit})" not in self.name:
+            fitted = f"in {self.like.unit}" if self.like.unit else "as bare numbers"
+            raise DataError(f"Column {self.name} is in {self.unit}, but was fitted {fitted}.", "Convert it to match.")
         return values
 
     def _dates(self, cells: pl.Series, place: Place) -> pl.Series:
@@ -116,4 +117,4 @@ def _kind(cells: pl.Series) -> Literal["number", "date", "level"]:
     half = cells.count() / 2
     if cells.str.contains(dates.LOOKS_LIKE_DATE).sum() >= half:
         return "date"
-    return "number" if cells.str.contains(CELL).sum() >= half else "level"
+    return "number" if cells.str.contains(f"{CELL}|{CLOCK}").sum() >= half else "level"

@@ -8,7 +8,8 @@ SEARCHED_ROWS = 200
 
 
 def key(name: str) -> str:
-    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name)).casefold()
+    """Without case, spaces, or a unit in brackets."""
+    return re.sub(r"(?<=\S) [(\[][^()\[\]]*[)\]]\s*$|[\s_]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def best_header(rows: Sequence[Sequence[str]], words: Collection[str]) -> tuple[tuple[int, bool, int], int]:

@@ -13,6 +13,9 @@ CELL = (
 )
 
 
+CLOCK = r"^([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$"
+
+
 def _grammar(mark: str) -> str:
     group = "," if mark == "." else "."
     whole = (
@@ -55,4 +58,10 @@ def read_numbers(cells: pl.Series, mark: str) -> tuple[pl.Series, pl.Series]:
         value=pl.when(valid).then(pl.when(negative).then(-size).otherwise(size)),
         unit=pl.when(valid).then((pl.col("prefix") + pl.col("suffix")).str.strip_chars()),
     )
+    if cells.str.contains(CLOCK).any():
+        hours, minutes, seconds = cells.str.extract_groups(CLOCK).struct.unnest().cast(pl.Float64).get_columns()
+        days = (3600 * hours + 60 * minutes + seconds) / 86_400
+        read = read.select(
+            value=pl.coalesce("value", days), unit=pl.when(days.is_null()).then("unit").otherwise(pl.lit("days"))
+        )
     return read["value"], read["unit"]

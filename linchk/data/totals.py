@@ -78,7 +78,7 @@ class Totals:
                 sums[1], counts[1] = 0, 0
             elif is_total and row == len(frame) - 1 and len(labels) == 1 and given.any():
                 self._unexplained = place(row), label
-            elif (is_total or row >= len(frame) - LAST_ROWS) and len(labels) <= LAST_ROWS:
+            elif (is_total or row >= len(frame) - LAST_ROWS) and len(labels) <= LAST_ROWS and all(c[row] for c in used):
                 self.notes.append(
                     f'Kept {place(row)} as data: it is labelled "{label}", but does not sum up the others.'
                 )

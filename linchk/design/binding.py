@@ -15,7 +15,8 @@ from linchk.data import Array, Block, Column, Rows, Selection, Table, open_table
 from linchk.design.levels import Varying, level_symbol, varying_parameters
 from linchk.errors import DataError, FormulaError
 from linchk.formula import Names, listed, read_formula, symbol, words
-from linchk.formula.columns import match_columns, missing_column
+from linchk.formula.columns import match_columns, missing_column, without_unit
+from linchk.formula.conventions import fold
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,8 @@ class Design:
             matches = [match_columns([spelling], table.header, [spelling]).get(spelling) for spelling in (header, name)]
             if column := matches[0] or matches[1]:
                 found[name] = column
+                if header != without_unit(header) and fold(column) not in (fold(header), fold(without_unit(column))):
+                    raise DataError(f"The table has {column} where {header} was fitted.", "Convert and rename it.")
             elif name in model.variables:
                 raise as_data_error(missing_column(header, table.header, None))
         return table.select(Selection(found, like={name: self.columns[name] for name in found if name in self.columns}))
@@ -125,8 +128,8 @@ def _analysed(
 ) -> Analysis:
     model = read_formula(formula, parameters=parameters, variables=variables, response=response, header=header)
     if model.schematic:
-        hint = "Spell out each function, and end each sum at a number. As it stands, it can only be checked."
-        raise FormulaError("The formula has an unspecified function or number of terms.", hint)
+        hint = "Spell out each function, write a group effect as a[column], and end each sum at a number."
+        raise FormulaError("The formula has an unspecified function, grouping or number of terms.", hint)
     return Analysis(model)
 
 

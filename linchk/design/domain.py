@@ -61,7 +61,8 @@ class Inspection:
             holds = value_of(needed.condition, self.values)
             if not holds.all():
                 cause = f"{plain(needed.term)} needs {plain(arrange(needed.condition))}."
-                self.refuse(~holds, needed.condition, cause, "Correct or remove such rows, or change the term.")
+                hint = "Correct or remove such rows, or change the term: (x/c)^h, for one, has a value at x = 0."
+                self.refuse(~holds, needed.condition, cause, hint)
 
     def require_finite(self, exprs: Iterable[sp.Basic]) -> None:
         """Blames the innermost part."""

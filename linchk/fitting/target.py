@@ -14,6 +14,7 @@ from linchk.data import Array
 from linchk.design.binding import Design
 from linchk.errors import FitError
 from linchk.formula import symbol
+from linchk.formula.functions import DECIMAL_DIGITS
 
 LEVEL = symbol("(value on the fitted scale)")
 
@@ -57,7 +58,7 @@ def target_of(design: Design, fixed: Mapping[str, float]) -> Target:
     if not fixed:
         return target
     numbers = {
-        symbol(name): sp.Integer(int(v)) if v.is_integer() and abs(v) < 1e3 else sp.Float(v, 17)
+        symbol(name): sp.Integer(int(v)) if v.is_integer() and abs(v) < 1e3 else sp.Float(repr(v), DECIMAL_DIGITS)
         for name, v in fixed.items()
     }
     free = tuple(p.name for p in design.parameters if p not in numbers)

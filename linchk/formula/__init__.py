@@ -8,6 +8,7 @@ import sympy as sp
 
 from linchk.errors import FormulaError
 from linchk.formula.build import Requirement, build, symbol
+from linchk.formula.columns import without_unit
 from linchk.formula.conventions import fold, looks_like_parameter
 from linchk.formula.model import Model
 from linchk.formula.reader import Reader
@@ -63,7 +64,8 @@ def read_formula(
         if declared[0] is None:
             refuse_r_formula(formula, header)
         syntax = parse(formula)
-        reader = Reader(formula, syntax, [*(header or ()), *(declared[0] or ()), *(declared[1] or ())])
+        columns = [*(header or ()), *map(without_unit, header or ())]
+        reader = Reader(formula, syntax, [*columns, *(declared[0] or ()), *(declared[1] or ())])
         written, right = read_sides(syntax, reader)
         left = written.node or Node("name", (0, 0), response or "y")
         for side in (left, right):
@@ -88,6 +90,11 @@ def read_formula(
         spans = {name: span for name, span in right.names().items() if name in on_right} | beside
         notes = [
             f"The number of terms is left open; the working takes {n} = {v}." for n, v in reader.open_counts.items()
+        ]
+        notes += [
+            f"{name} has a value for each group; the working is for one. To fit it, write {name}[column]."
+            for name in roles.parameters
+            if name in reader.speller.by_observation
         ]
         lhs = build(left)
         if symbol(response) not in lhs.free_symbols:

@@ -98,6 +98,9 @@ class Chains:
                 return node
         if not link.word or self._speller.is_known(name) or bracket.bracket == "{":
             return None
+        if name in ("C", "factor", "as.factor") and only and only.kind == "name" and self._speller.stars:
+            hint = f"For a value at each level, write b[{only.text}]. To multiply, write {name}*{only.text}."
+            raise FormulaError(f"Unknown function {name}.", hint, span=link.span)
         if name == "Phi" and only:
             return Node("call", span, "pnorm", (only,))
         if name in SQUASHING and only and only.kind == "add" and VARIABLE_STEMS & set(map(stem, only.names())):
@@ -113,7 +116,7 @@ class Chains:
         gamma_function = name == "Gamma" or (link.word == "gamma" and self._speller.stars)
         if (conventional or repeated) and not gamma_function:
             return None
-        close = get_close_matches(name.lower(), BY_NAME, 1)
+        close = get_close_matches(name.lower(), BY_NAME, 1, 0.65)
         hint = f"Did you mean {close[0]}? " if close else ""
         raise FormulaError(f"Unknown function {name}.", f"{hint}To multiply, write {name}*(...).", span=link.span)
 

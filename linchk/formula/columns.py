@@ -1,5 +1,6 @@
 """Match names to a table's headers, so that a misspelt column never becomes a parameter."""
 
+import re
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
@@ -11,6 +12,10 @@ from linchk.formula.tree import Node
 LISTED = 12
 
 
+def without_unit(column: str) -> str:
+    return re.sub(r"(?<=\S)\s+[(\[][^()\[\]]*[)\]]$", "", column.strip())
+
+
 def match_columns(names: Collection[str], header: Sequence[str], variables: Collection[str]) -> dict[str, str]:
     """`variables` are sure to be columns, and so may match loosely even if they look like parameters."""
     exact = {column.strip(): column for column in header} | {column: column for column in header}
@@ -18,6 +23,11 @@ def match_columns(names: Collection[str], header: Sequence[str], variables: Coll
     for column in header:
         if column.strip() not in names:
             loose.setdefault(fold(column), []).append(column)
+    # "Dose (mg)" answers to dose, unless a column has that very name.
+    named = set(loose)
+    for column in header:
+        if fold(without_unit(column)) not in named and column.strip() not in names:
+            loose.setdefault(fold(without_unit(column)), []).append(column)
     matched = {}
     for name in names:
         candidates = loose.get(fold(name), [])
@@ -29,14 +39,14 @@ def match_columns(names: Collection[str], header: Sequence[str], variables: Coll
                     f"{name} matches the columns {' and '.join(candidates)}.", "Spell one of them exactly."
                 )
             matched |= dict.fromkeys([name] * len(candidates), *candidates[:1])
-        elif candidates and candidates[0].strip() != candidates[0].strip().upper():
+        elif candidates and without_unit(candidates[0]) != without_unit(candidates[0]).upper():
             matched[name] = candidates[0]
     return matched
 
 
 def missing_column(name: str, header: Sequence[str], span: tuple[int, int] | None, otherwise: str = "") -> FormulaError:
     folded = {fold(column): column for column in header}
-    close = get_close_matches(fold(name), folded, 1) or [c for c in folded if c.startswith(f"{fold(name)} ")]
+    close = get_close_matches(fold(name), folded, 1, 0.7) or [c for c in folded if c.startswith(f"{fold(name)} ")]
     listed = ", ".join(_quoted(column) for column in header[:LISTED]) + ", ..." * (len(header) > LISTED)
     hint = f"Did you mean {_quoted(folded[close[0]])}?" if close else f"Its columns are {listed}."
     return FormulaError(f"The table has no column {name}.", f"{hint} {otherwise}".strip(), span=span)
@@ -60,7 +70,7 @@ def refuse_mistaken_roles(right: Node, names: Collection[str], matched: dict[str
                     )
 
     expected = conventional_variables(right, names, matched) or set()
-    unused = [fold(column) for column in header if column not in matched.values()]
+    unused = [fold(without_unit(column)) for column in header if column not in matched.values()]
     beside_parameter, elsewhere = set(), set()
     for factors in right.products():
         inside = [set(factor.names()) for factor in factors]

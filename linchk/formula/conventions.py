@@ -24,6 +24,12 @@ def stem(name: str) -> str:
     return match[1] if match else name
 
 
+def unsubscripted(name: str) -> str:
+    """`x` for `x_i` and `x_{i1}`: a variable or an error without its observation subscript."""
+    match = re.fullmatch(r"([a-z]+|[XZ])\d*_\d*_?[it]_?\d*", name)
+    return match[1] if match and match[1] in VARIABLE_STEMS | ERROR_NAMES else name
+
+
 def is_indexed(name: str) -> bool:
     return stem(name) != name
 

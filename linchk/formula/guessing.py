@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from linchk.formula.conventions import (
     COEFFICIENT_STEMS,
+    ERROR_NAMES,
     GREEK_NAMES,
     MEASURED,
     VARIABLE_STEMS,
@@ -12,6 +13,7 @@ from linchk.formula.conventions import (
     is_constant,
     is_indexed,
     stem,
+    unsubscripted,
 )
 from linchk.formula.tree import Node
 
@@ -26,13 +28,17 @@ def conventional_variables(right: Node, names: Collection[str], given: Collectio
     variables |= multiplied
     if doubtful - variables:
         return None
+    for factors in (term.factors() for term in right.terms() if variables):
+        if [factor.text for factor in factors[:1]] == ["sigma"] and unsubscripted(factors[-1].text) in ERROR_NAMES:
+            variables |= {factors[-1].text}.intersection(names)
     if variables:
         return variables
     return _left_over(right, [name for name in names if name not in family], names)
 
 
 def _is_plain_variable(name: str, names: Collection[str]) -> bool:
-    if name in VARIABLE_STEMS or name.lower() in MEASURED or name.partition("_")[2].startswith("lag"):
+    derived = name.partition("_")[2].startswith(("lag", "bar"))
+    if unsubscripted(name.removeprefix("Delta")) in VARIABLE_STEMS or name.lower() in MEASURED or derived:
         return True
     if stem(name) not in VARIABLE_STEMS or stem(name) in names:  # x1 is a root in a*(x - x1)
         return False

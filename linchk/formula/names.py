@@ -6,7 +6,17 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 
 from linchk.errors import FormulaError
-from linchk.formula.conventions import GREEK, GREEK_NAMES, VARIABLE_STEMS, fold, is_coefficient, is_indexed, stem
+from linchk.formula.conventions import (
+    ERROR_NAMES,
+    GREEK,
+    GREEK_NAMES,
+    VARIABLE_STEMS,
+    fold,
+    is_coefficient,
+    is_indexed,
+    stem,
+    unsubscripted,
+)
 from linchk.formula.functions import BY_NAME
 from linchk.formula.syntax import Syntax
 from linchk.formula.tree import Span
@@ -40,9 +50,11 @@ class Speller:
         runs = {match["letters"] for word in words for match in ATOM.finditer(word)}
         endings = Counter(run[-1] for run in runs if len(run) == 2 and run[0] in "abcdABCD")
         self._letters_in_use = {run for run in runs if len(run) == 1} | {c for c, n in endings.items() if n > 1}
-        self.indexed = {stem(name) for word in words for name in self._glued(word) if is_indexed(name)}
+        self.indexed = {stem(name) for word in syntax.words() for name in self._glued(word) if is_indexed(name)}
         self.stars = any(token.kind == "TIMES" and "*" in token.text for token in tokens)
         self.observation = ""
+        self.by_observation: set[str] = set()
+        """Coefficients that lost an observation subscript, as a group effect alpha_i does."""
 
     def is_known(self, name: str) -> bool:
         return name in self._exact or (
@@ -60,13 +72,13 @@ class Speller:
 
     def whole(self, word: str) -> str:
         """One name, however many letters it has."""
-        return word if self.is_known(word) else "".join(self._atoms(word, {}, (0, 0), check=False))
+        return self._as_known(word) if self.is_known(word) else "".join(self._atoms(word, {}, (0, 0), check=False))
 
     def split(self, word: str, span: Span, bound: Mapping[str, int], *, raised: bool, scaled: bool) -> list[str]:
         """`bound` gives the indices of sums; `raised`, that a power follows; `scaled`, that a coefficient precedes."""
         word = MODULE.sub("", word)
         if word in self._exact or (self.is_known(word) and not self._looks_glued(word)) or function_name(word):
-            return [word]
+            return [self._as_known(word)]
         atoms = self._atoms(word, bound, span)
         plain = not re.search(rf"[\\{{{''.join(GREEK)}]", word)
         if plain and len(atoms) > 1 and not (is_coefficient(atoms[0]) or len(stem(atoms[0])) == 1):
@@ -82,6 +94,9 @@ class Speller:
             return [word]
         return [self._one_spelling(name) for name in names]
 
+    def _as_known(self, word: str) -> str:
+        return word if word in self._exact else self._stem(word)
+
     def _looks_glued(self, word: str) -> bool:
         """`ax` does not take a column `AX`."""
         return len(word) == 2 and word[0] in "abcdkm" and word[1] in self._exact
@@ -91,7 +106,7 @@ class Speller:
         return name if name in self._exact else self._spellings.setdefault(re.sub(r"(?<=\D)_(?=\d)", "", name), name)
 
     def _refuse_if_glued(self, word: str, names: list[str], span: Span, raised: bool) -> None:
-        last = stem(names[-1])
+        last = stem(unsubscripted(names[-1]))
         in_use = last in self._letters_in_use and (last in VARIABLE_STEMS or (last in self._exact and word[0] != "d"))
         if in_use or last in "xX" or function_name(last) or (raised and last == "e" and word[0] in "abcA"):
             hint = f"Write {'*'.join(names)} for a product, or `{word}` for one name."
@@ -107,6 +122,7 @@ class Speller:
         return "".join(GREEK.get(c, c) for c in letters.removeprefix("\\var").removeprefix("\\"))
 
     def _atoms(self, word: str, bound: Mapping[str, int], span: Span, check: bool = True) -> list[str]:
+        word = re.sub(r"^\\Delta +", "Δ", word)
         for letter in bound:  # a_kx^k and θk, where k is the index of a sum
             word = re.sub(rf"_{letter}(?=[A-Za-z](?![a-z]))", rf"_{{{letter}}}", word)
             glued = re.fullmatch(rf"(\D+?){letter}(?:([xXg]){letter})?", word)
@@ -129,7 +145,11 @@ class Speller:
             for braced, bare in SUBSCRIPT.findall(match["subscripts"]):
                 index = self.index(braced or bare, bound)
                 separate = (bare and keeps_underscore) or name[-1].isdigit() or index.startswith("lag")
+                # Run together, x_i would be ξ and p_i would be π.
+                separate = separate or name + index in GREEK_NAMES or unsubscripted(f"{name}_{index}") == name
                 name += f"_{index}" if index and separate else index
+                if not index and name in GREEK_NAMES | set("abc") and name not in ERROR_NAMES:
+                    self.by_observation.add(name)
             atoms.append(name)
         return atoms
 
@@ -149,7 +169,7 @@ class Speller:
 
     def _letters(self, atom: str, bound: Mapping[str, int], raised: bool, scaled: bool) -> list[str]:
         """Split a run of letters where that is how people write products, and leave words whole."""
-        match = re.fullmatch(r"([A-Za-z]{2,})(_?\d+)?", atom)
+        match = re.fullmatch(r"([A-Za-z]{2,})(_?\d+|(?<=[xX])_[it])?", atom)
         if not match or self.is_known(atom) or match[1] in GREEK_NAMES or function_name(atom):
             return [atom]
         run, index = match[1], match[2] or ""

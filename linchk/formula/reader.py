@@ -7,7 +7,7 @@ from dataclasses import replace
 from linchk.errors import FormulaError
 from linchk.formula import limits
 from linchk.formula.chains import Chains, Link
-from linchk.formula.conventions import is_coefficient
+from linchk.formula.conventions import GREEK, is_coefficient
 from linchk.formula.exponents import base_and_exponent, with_calls_in_exponents
 from linchk.formula.names import Speller
 from linchk.formula.series import fill_in, too_many_terms
@@ -19,6 +19,7 @@ Bound = Mapping[str, int]
 
 OPERATORS = {"=": "==", "<>": "!=", "\\le": "<=", "\\ge": ">=", "\\ne": "!=", "\\lt": "<", "\\gt": ">"}
 SCHEMATIC_TERMS = 3
+EQUATION_NUMBER = re.compile(r"(?<=\s)\(\d+(\.\d+)?[a-z]?\)\s*$")
 
 
 class Reader:
@@ -35,6 +36,9 @@ class Reader:
         if syntax.kind == "sum":
             return self._sum(syntax, bound)
         if syntax.kind == "comparison":
+            if re.search(r"\d{4}-\d\d-\d\d", self._source(syntax.span)):
+                hint = "Compare with a number of days since the column's first date, or add a column for it."
+                raise FormulaError("A formula cannot hold a date.", hint, span=syntax.span)
             sides = [self.read(part, bound) for part in parts[::2]]
             operators = [OPERATORS.get(part.text.rstrip("q"), part.text) for part in parts[1::2]]
             if not set(operators) <= {"==", *OPERATORS.values()}:
@@ -70,7 +74,7 @@ class Reader:
             if part.bare().kind != "DOTS":
                 continue
             near = parts[max(0, position - 2) : position + 3]
-            words = " ".join(t.text for p in near for t in p.walk() if t.kind in ("NAME", "INDEX"))
+            words = " ".join(word for syntax in near for word in syntax.words())
             for word, letter, less in re.findall(r"(\S+?)_?\{?([kmnpqdKMNP])(?:-(\d))?\}?(?= |$|[xXg])", words):
                 if self.speller.whole(word) in self.speller.indexed and letter not in bound:
                     indices = map(int, re.findall(r"(?<![\d-])\d{1,4}", words))
@@ -130,6 +134,8 @@ class Reader:
             ):
                 links[-1] = Link((series,), series.span)
                 continue
+            if links and not self.chains.function(links[-1]) and EQUATION_NUMBER.match(self._text, factor.span[0]):
+                continue
             after_operand = previous and previous.kind in ("NUMBER", "NAME")
             base, exponent = base_and_exponent(factor)
             scaled = bool(links) and is_coefficient(links[-1].items[0].text if links[-1].word else "")
@@ -171,6 +177,10 @@ class Reader:
                 return Node("number", span, syntax.text)
             case "QUOTED":
                 return Node("name", span, syntax.text[1:-1].replace("``", "`"))
+            case "MEAN":
+                return Node("name", span, re.findall("[a-zA-Z]", syntax.text)[-1] + "_bar")
+            case "INNER_PRODUCT":
+                return self._inner_product(syntax)
             case "DOTS":
                 return Node("dots", span)
             case "absolute":
@@ -182,6 +192,13 @@ class Reader:
             case _:
                 raise FormulaError("This sum is out of place.", "Put it in brackets with its terms.", span=span)
         return Node("mul", span, args=(top, wrap("inv", bottom)))
+
+    def _inner_product(self, syntax: Syntax) -> Node:
+        """w^T x, for some number of inputs."""
+        weight = re.findall(r"theta|beta|[wθβ]", syntax.text)[0]
+        stems = GREEK.get(weight, weight), "X" if "X" in syntax.text else "x"
+        indices = range(1, self.open_counts.setdefault("n", SCHEMATIC_TERMS) + 1)
+        return join("add", [join("mul", [Node("name", syntax.span, f"{s}{i}") for s in stems]) for i in indices])
 
     def _factor(self, syntax: Syntax, bound: Bound) -> Node:
         return join("mul", self.chains.resolve(self._links([syntax], bound), bound))
@@ -210,6 +227,7 @@ class Reader:
             pieces = [node.text or "..." for node in nodes] + [self._source(f.span) for f in following if runs_on]
             head = base.items[0].text if base.items and base.items[0].text else "(...)"
             readings = [f"{head}^({sign}{'*'.join(pieces)})", f"{head}^({sign}{pieces[0]})*{'*'.join(pieces[1:])}"]
+            readings = ["the whole exponent in brackets", "* after it"] if "..." in "".join(pieces) else readings
             raise self._ambiguous((base.span[0], (following[0] if runs_on else factor).span[1]), readings)
         return wrap("neg", nodes[0]) if sign else nodes[0]
 

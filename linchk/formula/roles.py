@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 from linchk.errors import FormulaError
 from linchk.formula.columns import match_columns, missing_column, refuse_mistaken_roles
-from linchk.formula.conventions import ERROR_NAMES, GREEK_NAMES, fold, is_indexed, looks_like_parameter, stem
+from linchk.formula.conventions import (
+    ERROR_NAMES,
+    GREEK_NAMES,
+    fold,
+    is_indexed,
+    looks_like_parameter,
+    stem,
+    unsubscripted,
+)
 from linchk.formula.guessing import conventional_variables
 from linchk.formula.tree import Node
 
@@ -95,7 +103,7 @@ def _error_term(
 ) -> str | None:
     found = []
     for name in open_names:
-        if name.lower() in ERROR_NAMES and not _has_coefficient(name, right, split(name)):
+        if unsubscripted(name.lower()) in ERROR_NAMES and not _has_coefficient(name, right, split(name)):
             found.append(name)
     if len(found) > 1:
         hint = "Keep one, or declare the other with --variables."

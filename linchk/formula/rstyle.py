@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 
 from linchk.errors import FormulaError
+from linchk.formula.columns import without_unit
 from linchk.formula.conventions import fold, looks_like_parameter
 
 WORD = re.compile(r"`[^`]+`|\\?[^\W\d][\w.]*+(?!\s*\()")
@@ -17,7 +18,9 @@ def refuse_r_formula(text: str, header: Collection[str] | None) -> None:
     if not tilde or "=" in left or len(text) > 2_000:
         return
     if header is not None:
-        if not {fold(word) for word in words} <= {fold(column) for column in header}:
+        if not {fold(word) for word in words} <= {
+            fold(name) for column in header for name in (column, without_unit(column))
+        }:
             return
     elif any(looks_like_parameter(word) or re.match(r"\\|[a-dkm]\d*[xt]|[α-ω]", word) for word in words) or re.search(
         r"exp\(|/", re.sub(r"I\([^()]*\)", "", right)

@@ -27,7 +27,18 @@ RESPELLED = {
 }
 SCRIPTS = {"<super>": "^{", "<sub>": "_{"}
 CLOSERS = {"(": ")", "[": "]", "{": "}", r"\{": r"\}"}
-ENDS_OPERAND = {"NUMBER", "NAME", "QUOTED", "TEXT", "INDEX", "SHORT_FRACTION", "CLOSE", "CLOSE_BAR"}
+ENDS_OPERAND = {
+    "NUMBER",
+    "NAME",
+    "QUOTED",
+    "TEXT",
+    "INDEX",
+    "SHORT_FRACTION",
+    "INNER_PRODUCT",
+    "MEAN",
+    "CLOSE",
+    "CLOSE_BAR",
+}
 EXAMPLE = "Write a model such as y = b0 + b1*x."
 
 
@@ -46,6 +57,11 @@ class Syntax:
             syntax = stack.pop()
             yield syntax
             stack.extend(reversed(syntax.parts))
+
+    def words(self) -> list[str]:
+        """Its names, each with a subscript that stands apart from it, as in `\\beta _{0}`."""
+        tokens = (part for part in self.walk() if part.kind in ("NAME", "INDEX"))
+        return "".join(" " * (token.kind == "NAME") + token.text.replace(" ", "") for token in tokens).split()
 
     def bare(self) -> "Syntax":
         """What is left inside rules that hold one thing, and inside LaTeX's invisible braces."""
@@ -176,7 +192,7 @@ class _Brackets(lark.lark.PostLex):
 
 
 def _stray_character(character: str, span: Span) -> FormulaError:
-    hint = "Put a name that has such characters in backticks, as in `price (€)`. " + EXAMPLE
+    hint = "Put a name that has such characters in backticks, as in `height (cm)`. " + EXAMPLE
     if character == "`":
         return FormulaError("This ` is never closed.", "Put a backtick on each side of the name.", span=span)
     if character in "\"'":

@@ -33,7 +33,9 @@ def _stem_and_subscript(name: str) -> tuple[str, str]:
     match = re.fullmatch(
         rf"({'|'.join(GREEK)}|[A-Za-z])(?:_([A-Za-z0-9_]+)|(\d+(?:_i)?|max|min|inf|(?<=[KVE])[mdai]))?", name
     )
-    return (match[1], (match[2] or match[3] or "").replace("_", ",")) if match else (name, "")
+    if match:
+        return match[1], (match[2] or match[3] or "").replace("_", ",")
+    return (name[:-2], "i") if name.endswith("_i") else (name, "")
 
 
 class Plain:
@@ -77,8 +79,7 @@ class Latex(Plain):
     def name(self, name: str) -> str:
         stem, subscript = _stem_and_subscript(name)
         letter = f"\\{stem}" if stem in GREEK else stem if len(stem) == 1 and stem.isascii() and stem.isalpha() else ""
-        if not letter:
-            return f"\\textrm{{{escape_latex(name)}}}"
+        letter = letter or f"\\textrm{{{escape_latex(stem)}}}"
         subscript = f"\\mathrm{{{subscript}}}" if re.search("[A-Za-z]", subscript) else subscript
         return f"{letter}_{{{subscript}}}" if subscript else letter + " " * (stem in GREEK)
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -19,7 +20,7 @@ from linchk.fitting.options import Constraints
 from linchk.fitting.pieces import Piece
 from linchk.formula import symbol
 from linchk.solvers.projection import Points, Separable
-from linchk.solvers.triangular import merge, triangle
+from linchk.solvers.triangular import RANK_TOLERANCE, lengths, merge, rank_of, triangle
 
 SEARCH_ROWS = 260
 
@@ -75,6 +76,17 @@ class Landscape:
             return self.observations.reduce(lambda piece: triangle(evaluate(piece)[0]), merge, width).T
 
         return np.array([factor(self._evaluator(row[None], derivatives)) for row in theta])
+
+    def least_norm(self, point: Points) -> Points:
+        """Where basis functions coincide on the data, projection may have split their share into vast opposites."""
+        if not (len(self.reduction.basis) > 1 and np.isfinite(point.rss[0])):
+            return point
+        if not rank_of(self.sampled.evaluate(point.theta, False)[0, :-1].T).null.size:
+            return point
+        columns = self.whole.evaluate(point.theta, False)[0].T
+        scale = lengths(columns[:, :-1])
+        values = np.linalg.lstsq(columns[:, :-1] / scale, columns[:, -1], rcond=RANK_TOLERANCE)[0] / scale
+        return replace(point, coefficients=values[None])
 
     def named(self, point: Points) -> dict[str, float]:
         """The user's parameters at one point; NaN where no values give its coefficients."""

@@ -134,7 +134,7 @@ class _Attempt:
                 point = polish(land.whole, project(land.whole, point.theta), 1e-8 / land.observations.count)
                 if self.kinked and not is_stationary(land.whole, point):
                     point = rattle(land.whole, point, spread / 100, land.random, 4)
-        named = land.named(point)
+        named = land.named(land.least_norm(point))
         values = np.array([named[p.name] for p in self.target.parameters])
         if not (np.isfinite(point.rss[0]) and np.isfinite(values).all()):
             raise FitError("The search ended where the formula has no value in some rows.", "Give bounds or a start.")
