@@ -4,6 +4,7 @@ Structure settles the common cases at any size: a function with a symbol that no
 What is left is sampled, one row a point, and reduced by elimination until the rank is full or the points run out.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -53,7 +54,8 @@ def jacobian_relations(functions: Sequence[sp.Expr], parameters: Sequence[sp.Sym
     probe = Probe(functions, set(parameters), extra_digits=4 * size)
     best = None
     attempts = 4 if probe.kinked else 2
-    for anchor in probe.points(gentle=2, varied=40):
+    anchors = (point for point in probe.points(gentle=2, varied=300) if probe.defines(functions, point))
+    for anchor in itertools.islice(anchors, 12):
         fixed = {parameter: anchor[parameter] for parameter in parameters}
         turn = iter(range(10**9))
 

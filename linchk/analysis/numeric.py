@@ -47,7 +47,7 @@ class Probe:
         self._constants = sorted({size for n in whole.atoms(sp.Number) if 0 < (size := abs(float(n))) < 1e301})
         self.kinked = whole.has(*KINKED)
         reach = max((abs(math.frexp(size)[1]) for size in self._constants), default=0)
-        digits = DIGITS + 30 * ((extra_digits + (reach if reach > 55 else 0)) // 30)
+        digits = DIGITS + 30 * ((extra_digits + (2 * reach // 3 if reach > 55 else 0)) // 30)
         # mpmath's own context is global, and its functions change the precision as they run.
         known: dict[int, Any] = vars(_contexts).setdefault("by_digits", {})
         if digits not in known:
@@ -92,6 +92,12 @@ class Probe:
         if isinstance(expr, sp.Piecewise):
             return next(self.value(piece, point) for piece, test in expr.args if self.holds(test, point))
         return self._apply(expr, [self.value(arg, point) for arg in expr.args])
+
+    def defines(self, exprs: Iterable[sp.Basic], point: Point) -> bool:
+        try:
+            return all(self.value(expr, point) is not None for expr in exprs)
+        except Undefined:
+            return False
 
     def holds(self, condition: sp.Basic, point: Point) -> bool:
         if not condition.is_Relational:

@@ -140,7 +140,7 @@ def _fitted(kind: type[F], content: dict[str, Any], saved: dict[str, Any], desig
         AppliedUndef
     ):
         raise ValueError("a name is not defined")
-    read: dict[Any, Any] = {int: int, bool: bool, float: _number}
+    read: dict[Any, Any] = {int: lambda count: int(_number(count)), bool: bool, float: _number}
     statistics = Statistics(*(read[field.type](saved["statistics"][field.name]) for field in fields(Statistics)))
     if min(statistics.nobs, statistics.weight) <= 0 or min(statistics.rss, statistics.tss) < 0:
         raise ValueError("a sum is out of range")
