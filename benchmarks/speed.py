@@ -1,9 +1,10 @@
 """linchk's time and memory beside its peers', in one run: python benchmarks/speed.py
 
-It takes some minutes, and about 8 GB of temporary files.
+It takes some minutes, and about 15 GB of temporary files.
 """
 
 import compileall
+import itertools
 import os
 import statistics
 import subprocess
@@ -116,16 +117,16 @@ def commands(csv):
 
 def memory(folder):
     print("\n| peak memory | 2,000,000 rows | 20,000,000 rows | ratio |\n|---|--:|--:|--:|")
-    model, output = folder / "model.json", folder / "output.parquet"
-    for suffix in ("csv", "parquet"):
-        for name, first, *options in (
-            ["fit", FORMULA, "--save", model],
-            ["matrix", FORMULA, "-o", output],
-            ["predict", model, "-o", output],
-        ):
-            calls = ([*LINCHK, name, first, folder / f"{times}.{suffix}", *options] for times in (1, 10))
-            small, big = (float(process(sys.executable, "-c", PEAK, *call)().stdout) for call in calls)
-            print(f"| `{name}`, {suffix} | {small:.0f} MB | {big:.0f} MB | {big / small:.2f} |", flush=True)
+    runs = [
+        ("fit", FORMULA, "--save", "model.json"),
+        ("matrix", FORMULA, "-o", "out.npy"),
+        ("matrix", FORMULA, "-o", "out.parquet"),
+        ("predict", folder / "model.json", "-o", "out.parquet"),
+    ]
+    for suffix, (name, first, option, output) in itertools.product(("csv", "parquet"), runs):
+        calls = ([*LINCHK, name, first, folder / f"{times}.{suffix}", option, folder / output] for times in (1, 10))
+        small, big = (float(process(sys.executable, "-c", PEAK, *call)().stdout) for call in calls)
+        print(f"| `{name}`, .{suffix} to {Path(output).suffix} | {small:.0f} MB | {big:.0f} MB | {big / small:.2f} |")
 
 
 def growth():

@@ -19,6 +19,7 @@ from linchk.data.rows import Array
 from linchk.errors import DataError, printable
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy")
+ROW_GROUP_CELLS = 1_300_000
 
 
 @contextlib.contextmanager
@@ -103,7 +104,7 @@ def _write_parquet(stream: BinaryIO, names: Sequence[str], blocks: Iterable[Arra
     # Off the main thread, so that Ctrl-C lands here and not inside a callback.
     with ThreadPoolExecutor(1) as pool:
         try:
-            pool.submit(lambda: source.sink_parquet(stream, row_group_size=1 << 16)).result()
+            pool.submit(lambda: source.sink_parquet(stream, row_group_size=ROW_GROUP_CELLS // len(names) + 1)).result()
         finally:
             stopping.set()
     if failures:
