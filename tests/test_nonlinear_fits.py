@@ -207,3 +207,11 @@ def test_a_level_with_one_dose_gets_modest_estimates():
     y = 100 / (1 + dose / 2) + np.random.default_rng(0).normal(0, 2, 24)
     fit = linchk.fit("y = lo[g] + (hi[g] - lo[g])/(1 + (dose/ic50[g])^h[g])", {"dose": dose, "g": g, "y": y})
     assert fit.params["hi[vehicle]"] == pytest.approx(y[20:].mean())
+
+
+def test_a_peak_that_falls_between_the_sampled_rows():
+    random, x = np.random.default_rng(0), np.arange(200_000) / 100
+    centre = random.uniform(0.1, 0.9) * x[-1]
+    y = 1 + 2 * exp(-((x - centre) ** 2) / (2 * 0.2**2)) + random.normal(0, 0.05, len(x))
+    fit = linchk.fit("y = c + A*exp(-(x - m)^2/(2*s^2))", {"x": x, "y": y})
+    assert fit.params == pytest.approx({"c": 1, "A": 2, "m": centre, "s": 0.2}, rel=0.02)

@@ -21,6 +21,7 @@ from linchk.formula import Requirement, symbol
 
 T = TypeVar("T")
 SAMPLE_ROWS = 4_096
+MOST_OUTLIERS = 256
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,26 @@ class Observations:
 
         other = copy.copy(self)
         other._keep(self.reduce(lambda piece: trimmed(np.array([piece.values[s] for s in symbols])), trimmed))
+        return other
+
+    def with_outliers(self, residual: sp.Expr, parameters: Values, threshold: float) -> "Observations | None":
+        """With the rows of the largest residuals added to the sample. None if none is above the threshold."""
+        symbols = list(map(symbol, self.ranges))
+
+        def largest(*parts: Array) -> Array:
+            rows = np.hstack(parts)
+            return rows[:, np.argsort(-rows[0])[:MOST_OUTLIERS]]
+
+        def outliers(piece: Piece) -> Array:
+            sizes = np.abs(piece.value(residual, parameters)) * (1 if piece.roots is None else piece.roots)
+            far = np.flatnonzero(sizes > threshold)
+            return largest(np.array([sizes[far], *(piece.values[s][far] for s in symbols)]))
+
+        if not (found := self.reduce(outliers, largest)[1:]).size:
+            return None
+        other = copy.copy(self)
+        sample = np.hstack([found, list(self.sample_block.values.values())])
+        other._keep(sample[:, : self.count - 1])  # a sample as long as the table would be taken for the table
         return other
 
     def reduce(self, summarise: Callable[[Piece], T], merge: Callable[[T, T], T], width: int = 1) -> T:

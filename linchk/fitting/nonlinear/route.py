@@ -1,5 +1,6 @@
 """A model with no usable linear form: search, polish, and make sure that what was found is a minimum."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -21,6 +22,8 @@ from linchk.solvers.search import distinct, rattle, search
 from linchk.solvers.triangular import inverse_root, rank_of
 
 MOST_SEARCHED = 60
+OUTLYING = 6
+"""In residual standard deviations."""
 
 
 def search_route(
@@ -28,7 +31,21 @@ def search_route(
 ) -> Estimate:
     """`local` only descends from the given start, which is enough to refit on most of the same rows."""
     observations.inspect(finite=[target.left])
-    observations = observations if local else observations.stratified()
+    if local or observations.sample.size == observations.count:
+        return _within_bounds(observations, target, limits, seed, local)
+    observations = observations.stratified()
+    estimate = _within_bounds(observations, target, limits, seed, local)
+    # A narrow feature may have fallen between the sampled rows. Its residuals then stand far out.
+    values = dict(zip(target.parameters, estimate.values, strict=True))
+    threshold = OUTLYING * np.sqrt(estimate.rss / observations.count)
+    if enriched := observations.with_outliers(target.left - target.right, values, threshold):
+        with contextlib.suppress(FitError):
+            other = _within_bounds(enriched, target, limits, seed, local)
+            return other if other.rss < estimate.rss * (1 - 1e-7) else estimate
+    return estimate
+
+
+def _within_bounds(observations: Observations, target: Target, limits: Constraints, seed: int, local: bool) -> Estimate:
     starts = [limits.start, *([] if local else linearised_starts(observations.sample, target))]
     pinned: frozenset[sp.Symbol] = frozenset()
     while True:
