@@ -68,10 +68,13 @@ def _outer_exponents(right: sp.Expr, roles: Separator) -> list[sp.Expr]:
     return list(dict.fromkeys(factor.exp for factor in powers))
 
 
+def _has_sum_on_top(right: sp.Expr, roles: Separator) -> bool:
+    return any(factor.is_Add and roles.is_mixed(factor) for factor in sp.Mul.make_args(right))
+
+
 def take_reciprocal(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
     # A sum on top would only move below the line; divide_out deals with that.
-    sum_on_top = any(factor.is_Add and roles.is_mixed(factor) for factor in sp.Mul.make_args(right))
-    if -1 in _outer_exponents(right, roles) and not sum_on_top:
+    if -1 in _outer_exponents(right, roles) and not _has_sum_on_top(right, roles):
         yield Step("Take reciprocals", 1 / left, 1 / right, lambda u: 1 / u)
 
 
@@ -140,7 +143,7 @@ def exp_of_logs(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Ste
 
 def collect_terms(left: sp.Expr, right: sp.Expr, roles: Separator) -> Iterator[Step]:
     """Multiplied out, the parameters may all sit in one product, as in (1 + exp(u))/exp(u) = 1 + exp(-u)."""
-    if not any(factor.is_Add and roles.is_mixed(factor) for factor in sp.Mul.make_args(right)):
+    if not _has_sum_on_top(right, roles):
         return
     terms = roles.terms(right)
     known = {(k, g): c for (k, g), c in terms.items() if k is ONE and not roles.has_parameter(c)}

@@ -11,7 +11,17 @@ import numpy as np
 from linchk.data.frames import MemoryTable
 from linchk.data.intake import sorted_levels
 from linchk.data.parallel import one_blas_thread
-from linchk.data.rows import BLOCK_ROWS, STACKED_CELLS, Array, ArrayRows, Block, Column, Rows, Selection, Table
+from linchk.data.rows import (
+    BLOCK_ROWS,
+    Array,
+    ArrayRows,
+    Block,
+    Column,
+    Rows,
+    Selection,
+    Table,
+    stacked_rows,
+)
 from linchk.errors import DataError, import_extra
 
 T = TypeVar("T")
@@ -60,7 +70,7 @@ class DaskRows(Rows):
     def stack(self, fill: Callable[[Block, Array], None], width: int) -> Any:
         def matrix(blocks: Iterator[Block]) -> Array:
             parts = []
-            for block in (piece for whole in blocks for piece in whole.pieces(STACKED_CELLS // width + 1)):
+            for block in (piece for whole in blocks for piece in whole.pieces(stacked_rows(width))):
                 parts.append(np.empty((width, block.size)))
                 fill(block, parts[-1])
             return np.hstack(parts).T

@@ -19,6 +19,11 @@ BLOCK_ROWS = 65_536
 STACKED_CELLS = 1 << 22
 
 
+def stacked_rows(width: int) -> int:
+    """How many rows of a matrix are filled at a time."""
+    return min(BLOCK_ROWS, STACKED_CELLS // width + 1)
+
+
 @dataclass(frozen=True)
 class Column:
     """How a column's cells became numbers. A fitted model keeps this, to read new rows the same way."""
@@ -85,8 +90,7 @@ class Rows(ABC):
         """A matrix of `width` columns. `fill` writes a block's part of it, one column to a row of its argument."""
         matrix = np.empty((width, self.count))
         for _ in self.map(
-            lambda block: fill(block, matrix[:, block.start : block.start + block.size]),
-            min(BLOCK_ROWS, STACKED_CELLS // width + 1),
+            lambda block: fill(block, matrix[:, block.start : block.start + block.size]), stacked_rows(width)
         ):
             pass
         return matrix.T

@@ -118,6 +118,11 @@ class Design:
         return notes
 
 
+def no_complete_row() -> DataError:
+    hint = "Check for empty cells and zero weights."
+    return DataError("No row has a value in every column that the formula uses.", hint)
+
+
 def as_data_error(error: FormulaError) -> DataError:
     return DataError(error.message, error.hint)
 
@@ -150,7 +155,7 @@ def bind(analysis: Analysis, table: Table, extra: Mapping[str, str] | None = Non
     columns = {name: rows.columns[name] for name in model.columns}
     for name, column in columns.items():
         if column.levels == ():
-            raise DataError("No row has a value in every column that the formula uses.", "Check for empty cells.")
+            raise no_complete_row()
         if column.levels and name != model.response and len(column.levels) == rows.count > 2:
             hint = "If these are numbers, remove the text around them."
             raise DataError(f'Column {name} holds text such as "{column.levels[0]}", different in every row.', hint)

@@ -25,12 +25,6 @@ def missing_rows(block: Block) -> Mask | None:
     return np.any(holes, axis=0) if holes else None
 
 
-def no_complete_row() -> DataError:
-    return DataError(
-        "No row has a value in every column that the formula uses.", "Check for empty cells and zero weights."
-    )
-
-
 def dropped_note(count: int) -> str:
     return f"Dropped {count:,} {'row that misses' if count == 1 else 'rows that miss'} a value."
 

@@ -10,8 +10,8 @@ import sympy as sp
 
 from linchk.analysis import LinearForm
 from linchk.data import Array, Block, RowNumbers, Rows
-from linchk.design.binding import Design, analysis_for, bind, table_for
-from linchk.design.domain import Inspection, missing_rows, no_complete_row, requirements
+from linchk.design.binding import Design, analysis_for, bind, no_complete_row, table_for
+from linchk.design.domain import Inspection, missing_rows, requirements
 from linchk.design.program import compiled, piece_rows
 from linchk.errors import FormulaError
 from linchk.formula import Names, Requirement

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linchk.data import Array, Block, Rows
-from linchk.design.domain import dropped_note, missing_rows, no_complete_row
+from linchk.design.binding import no_complete_row
+from linchk.design.domain import dropped_note, missing_rows
 from linchk.design.features import Features, features_for, label
 from linchk.errors import import_extra
 from linchk.formula import Names

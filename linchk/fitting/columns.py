@@ -25,7 +25,7 @@ class Columns:
         self._observations = observations
         self._program, self._parameters = compiled(*exprs), parameters or {}
 
-    def _evaluator(self) -> Callable[[Piece], Array]:
+    def evaluator(self) -> Callable[[Piece], Array]:
         program, parameters, width = self._program, self._parameters, self.width
 
         def evaluate(piece: Piece) -> Array:
@@ -35,10 +35,10 @@ class Columns:
         return evaluate
 
     def sample(self) -> Array:
-        return self._evaluator()(self._observations.sample)
+        return self.evaluator()(self._observations.sample)
 
     def reduce(self, summarise: Callable[[Array], T], merge: Callable[[T, T], T]) -> T:
-        evaluate = self._evaluator()
+        evaluate = self.evaluator()
         return self._observations.reduce(lambda piece: summarise(evaluate(piece)), merge, self.width)
 
     def reduce_doubled(self, summarise: Callable[[doubled.Pair], T], merge: Callable[[T, T], T]) -> T:

@@ -66,7 +66,7 @@ def linear_route(
         null[np.abs(null) <= 1e-9 * np.abs(slopes) @ np.abs(solution.null)] = 0
     route = f"one linear solve ({solution.method})" + ", mapped back to the parameters" * (not direct)
     notes = _dependencies(form, solution.null)
-    return Estimate(values, solution.rss, root, null, null.any(axis=1), solution.freedom, route, notes, penalty, path)
+    return Estimate(values, solution.rss, root, null, solution.freedom, route, notes, penalty, path)
 
 
 def bounds_of(parameters: Sequence[sp.Symbol], limits: Constraints) -> tuple[Array, Array]:

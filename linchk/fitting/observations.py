@@ -10,8 +10,8 @@ import numpy as np
 import sympy as sp
 
 from linchk.data import Array, Block, Rows
-from linchk.design.binding import Design
-from linchk.design.domain import Inspection, Mask, no_complete_row, requirements
+from linchk.design.binding import Design, no_complete_row
+from linchk.design.domain import Inspection, Mask, requirements
 from linchk.design.program import Values, piece_rows
 from linchk.fitting.folds import hashes, repeats
 from linchk.fitting.pieces import Cleaner, Piece
@@ -68,7 +68,7 @@ class Observations:
     def stratified(self) -> "Observations":
         """With a sample in which a rare level has as many rows as a common one, as far as it has them."""
         names, design = list(self.ranges), self.design
-        if not design.varying or self.sample.size == self.count:
+        if not design.varying:
             return self
         symbols, quota = list(map(symbol, names)), max(30, SAMPLE_ROWS // len(design.indicators))
         categories = [names.index(name) for name in design.categories]
@@ -78,9 +78,9 @@ class Observations:
             rows = rows[:, np.argsort(hashes(rows, 0))]
             return rows[:, np.any([repeats(rows[i]) < quota for i in categories], axis=0)]
 
-        other = copy.copy(self)
-        other._keep(self.reduce(lambda piece: trimmed(np.array([piece.values[s] for s in symbols])), trimmed))
-        return other
+        return self._with_sample(
+            self.reduce(lambda piece: trimmed(np.array([piece.values[s] for s in symbols])), trimmed)
+        )
 
     def with_outliers(self, residual: sp.Expr, parameters: Values, threshold: float) -> "Observations | None":
         """With the rows of the largest residuals added to the sample. None if none is above the threshold."""
@@ -97,9 +97,13 @@ class Observations:
 
         if not (found := self.reduce(outliers, largest)[1:]).size:
             return None
-        other = copy.copy(self)
         sample = np.hstack([found, list(self.sample_block.values.values())])
-        other._keep(sample[:, : self.count - 1])  # a sample as long as the table would be taken for the table
+        # A sample as long as the table would be taken for the table.
+        return self._with_sample(sample[:, : self.count - 1])
+
+    def _with_sample(self, sample: Array) -> "Observations":
+        other = copy.copy(self)
+        other._keep(sample)
         return other
 
     def reduce(self, summarise: Callable[[Piece], T], merge: Callable[[T, T], T], width: int = 1) -> T:

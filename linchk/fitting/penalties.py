@@ -10,7 +10,7 @@ from linchk.analysis import LinearForm
 from linchk.data import Array
 from linchk.design.binding import Design
 from linchk.design.domain import Mask
-from linchk.design.program import compiled
+from linchk.fitting.columns import Columns
 from linchk.fitting.folds import Folds
 from linchk.fitting.observations import Observations
 from linchk.fitting.options import Options
@@ -77,11 +77,10 @@ def _numbers(piece: Piece, design: Design) -> list[Array]:
 
 
 def _factors(observations: Observations, exprs: list[sp.Expr], folds: Folds | None) -> list[Array]:
-    program, design = compiled(*exprs), observations.design
+    evaluate, design = Columns(observations, exprs).evaluator(), observations.design
 
     def summarise(piece: Piece) -> list[Array]:
-        program(piece.values, columns := np.empty((len(exprs), piece.size)))
-        columns *= 1 if piece.roots is None else piece.roots
+        columns = evaluate(piece)
         if not folds:
             return [triangle(columns)]
         fold = folds.of(_numbers(piece, design))

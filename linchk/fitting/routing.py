@@ -74,7 +74,7 @@ def _fit_target(
     elif target.form and target.form.inverse and target.form.inverse.arbitrary:
         redundant = set(design.analysis.without_error.redundant or ())
         names = np.array([p.name.partition("[")[0] in redundant for p in target.parameters])
-        estimate = replace(estimate, unidentified=estimate.unidentified | names)
+        estimate = replace(estimate, redundant=names)
     return _assembled(observations, target, estimate, limits)
 
 
@@ -118,7 +118,7 @@ def _assembled(observations: Observations, target: Target, estimate: Estimate, l
         curve=Curve(target.left, target.right, target.undo, values, root, estimate.null),
         statistics=statistics,
         params={p.name: values[p] if p in values else limits.fixed[p.name] for p in design.parameters},
-        unidentified=names(estimate.unidentified & np.logical_not(estimate.at_edge)),
+        unidentified=names((estimate.null.any(axis=1) | estimate.redundant) & np.logical_not(estimate.at_edge)),
         at_bound=names((estimate.values == low) | (estimate.values == high) | estimate.at_edge),
         route=estimate.route,
         notes=(*estimate.notes, *observations.rows.notes, *design.notes()),

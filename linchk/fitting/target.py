@@ -41,13 +41,13 @@ class Estimate:
     root: Array | None
     null: Array
     """Directions in which the values can move without changing the fit to these rows."""
-    unidentified: Any
-    """A mask over the parameters."""
     freedom: float
     route: str
     notes: Sequence[str] = ()
     penalty: float | None = None
     path: Mapping[str, list[float]] | None = None
+    redundant: Any = False
+    """A mask over the parameters: those that the formula leaves open, which `null` does not show."""
     at_edge: Any = False
     """A mask over the parameters: those held at a limit of the model's own, as a is at zero in a^2*x."""
 

@@ -60,7 +60,6 @@ def legend(axes: Any, entries: Sequence[tuple[Any, str]]) -> None:
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
-    import_extra("matplotlib", "plot")
     if (suffix := Path(path).suffix.lower().lstrip(".")) not in FORMATS:
         raise LinchkError(f"Cannot tell a format from the name {path}.", f"End it in one of .{', .'.join(FORMATS)}.")
     return suffix

@@ -8,7 +8,6 @@ Any other problem gets a QR factorisation X = QR and then one pass in double-dou
 residuals to 32 digits. Z is nearly orthonormal whatever X was, so its normal equations are safe.
 """
 
-import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -95,7 +94,7 @@ def _by_gram(system: System) -> Solution | None:
     values, identity = _basic(sample, pilot), np.eye(system.width - 1)
     change = np.hstack([inverse_root(sample[:, :-1], pilot), pilot.null]) if pilot.condition > MILD_CONDITION else None
     for _ in range(2):
-        gram: Array = system.reduce(functools.partial(_gram_of_residuals, start=values, change=change), operator.add)
+        gram: Array = system.reduce(_gram_of_residuals(values, change), operator.add)
         scale = np.sqrt(gram.diagonal()[:-1])
         if not (np.isfinite(gram).all() and scale.min() > 1e-140):
             return None
@@ -118,13 +117,18 @@ def _by_gram(system: System) -> Solution | None:
     return None
 
 
-def _gram_of_residuals(columns: Array, start: Array, change: Array | None) -> Array:
-    # Unlike @, np.dot lets other threads run while it fills a small result.
-    if change is None:
-        columns[-1] -= np.dot(start, columns[:-1])
-    else:
-        columns = np.dot(_with_residuals(change, start).T, columns)
-    return np.asarray(np.dot(columns, columns.T))
+def _gram_of_residuals(start: Array, change: Array | None) -> Callable[[Array], Array]:
+    both = None if change is None else _with_residuals(change, start).T
+
+    def summarise(columns: Array) -> Array:
+        # Unlike @, np.dot lets other threads run while it fills a small result.
+        if both is None:
+            columns[-1] -= np.dot(start, columns[:-1])
+        else:
+            columns = np.dot(both, columns)
+        return np.asarray(np.dot(columns, columns.T))
+
+    return summarise
 
 
 def _with_residuals(change: Array, start: Array) -> Array:

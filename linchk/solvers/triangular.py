@@ -63,3 +63,9 @@ def inverse_root(matrix: Array, rank: Rank) -> Array:
     scale = lengths(matrix)[rank.kept]
     root[rank.kept] = np.linalg.inv(triangle((matrix[:, rank.kept] / scale).T)) / scale[:, None]
     return root
+
+
+def scaled_solution(matrix: Array, tolerance: float | None = None) -> Array:
+    """Least squares of the last column on the others, of least norm once they have unit length."""
+    scale = lengths(matrix[:, :-1])
+    return np.asarray(np.linalg.lstsq(matrix[:, :-1] / scale, matrix[:, -1], rcond=tolerance)[0] / scale)

@@ -20,7 +20,7 @@ from linchk.fitting.options import Constraints
 from linchk.fitting.pieces import Piece
 from linchk.formula import symbol
 from linchk.solvers.projection import Points, Separable
-from linchk.solvers.triangular import RANK_TOLERANCE, lengths, merge, rank_of, triangle
+from linchk.solvers.triangular import RANK_TOLERANCE, merge, rank_of, scaled_solution, triangle
 
 SEARCH_ROWS = 260
 
@@ -83,9 +83,7 @@ class Landscape:
             return point
         if not rank_of(self.sampled.evaluate(point.theta, False)[0, :-1].T).null.size:
             return point
-        columns = self.whole.evaluate(point.theta, False)[0].T
-        scale = lengths(columns[:, :-1])
-        values = np.linalg.lstsq(columns[:, :-1] / scale, columns[:, -1], rcond=RANK_TOLERANCE)[0] / scale
+        values = scaled_solution(self.whole.evaluate(point.theta, False)[0].T, RANK_TOLERANCE)
         return replace(point, coefficients=values[None])
 
     def named(self, point: Points) -> dict[str, float]:

@@ -170,7 +170,6 @@ class _Attempt:
             float(point.rss[0]),
             inverse_root(jacobian, rank),
             rank.null,
-            rank.null.any(axis=1),
             len(rank.kept),
             route,
             notes,

@@ -11,7 +11,7 @@ from linchk.data import Array
 from linchk.fitting.linear_route import way_back
 from linchk.fitting.pieces import Piece
 from linchk.fitting.target import Target
-from linchk.solvers.triangular import lengths
+from linchk.solvers.triangular import scaled_solution
 
 Start = dict[str, float]
 
@@ -31,6 +31,4 @@ def linearised_starts(sample: Piece, target: Target) -> Iterator[Start]:
 
 def _rough_fit(sample: Piece, basis: Sequence[sp.Expr], response: sp.Expr) -> Array:
     columns = np.column_stack([sample.value(expr) for expr in (*basis, response)])
-    columns = columns[np.isfinite(columns).all(1)]
-    scale = lengths(columns[:, :-1])
-    return np.asarray(np.linalg.lstsq(columns[:, :-1] / scale, columns[:, -1], rcond=None)[0] / scale)
+    return scaled_solution(columns[np.isfinite(columns).all(1)])
