@@ -28,9 +28,9 @@ def conventional_variables(right: Node, names: Collection[str], given: Collectio
     variables |= multiplied
     if doubtful - variables:
         return None
-    for factors in (term.factors() for term in right.terms() if variables):
-        if [factor.text for factor in factors[:1]] == ["sigma"] and unsubscripted(factors[-1].text) in ERROR_NAMES:
-            variables |= {factors[-1].text}.intersection(names)
+    for term in right.terms() if variables else ():
+        if "sigma" in (factors := {factor.text for factor in term.factors()}):  # it scales the error beside it
+            variables |= {name for name in factors.intersection(names) if unsubscripted(name) in ERROR_NAMES}
     if variables:
         return variables
     return _left_over(right, [name for name in names if name not in family], names)
@@ -107,7 +107,7 @@ def _left_over(right: Node, others: list[str], names: Collection[str]) -> set[st
     exponents = {name for node in right.walk() if node.kind == "pow" for name in node.args[1].names()}
     bases = {name for node in right.walk() if node.kind == "pow" for name in node.args[0].names()}
     angles = [node.args[0].text for node in right.walk() if node.kind == "call" and node.text in ("sin", "cos", "tan")]
-    if latin and "theta" in angles:
+    if latin and not GREEK_NAMES.isdisjoint(angles):
         return None
     twin_alone = twinned if all(len(name) > 1 or name in twinned for name in unusual) else []
     for candidates in (bare, latin, unusual, twin_alone):

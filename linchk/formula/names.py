@@ -193,7 +193,7 @@ class Speller:
             return False
         if (
             run[-1] in "xtzX"
-            or (raised and (run[-1] == "e" or run in ("Ab", "Bc")))
+            or (raised and (run[-1] == "e" or re.fullmatch("[A-D][bc]", run)))
             or run in ("ab", "bc", "ac", "abc")
         ):
             return True
