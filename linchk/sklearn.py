@@ -6,6 +6,7 @@ import narwhals as nw
 import numpy as np
 
 from linchk.design.binding import analysis_for, table_for
+from linchk.design.domain import missing_positions
 from linchk.design.features import features_for, label
 from linchk.errors import FormulaError, import_extra
 from linchk.fitting import fit
@@ -122,7 +123,8 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows that miss no value, as only those are fitted."""
         predicted = self.predict(X)
-        kept = ~np.isnan(predicted)
+        missing = missing_positions(self.fit_.design.read(_named(self, X, reset=False)))
+        kept = np.delete(np.arange(len(predicted)), missing)
         weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
         return float(r2_score(np.asarray(y)[kept], predicted[kept], sample_weight=weights))
 

@@ -59,3 +59,9 @@ def test_rows_that_miss_a_value_are_left_out_of_the_score():
     holed = X.assign(area=X["area"].mask(X.index < 3))
     expected = LinearRegression().fit(X[3:][["area"]], Y[3:]).score(X[3:][["area"]], Y[3:])
     assert FormulaRegressor("a + b*area").fit(holed, Y).score(holed, Y) == pytest.approx(expected)
+
+
+def test_a_row_where_the_model_has_no_value_is_not_left_out_of_the_score():
+    model = FormulaRegressor("sqrt(a + b*x0)").fit([[1], [2], [3]], np.sqrt([1, 2, 3]))
+    with pytest.raises(ValueError, match="NaN"):
+        model.score([[1], [2], [-5]], [1, 1.4, 9])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from linchk.analysis import LinearForm
 from linchk.analysis.conditions import domain_of
-from linchk.data import Block, RowNumbers
+from linchk.data import Block, RowNumbers, Rows
 from linchk.design.binding import Design
 from linchk.design.program import Values, value_of
 from linchk.errors import DataError
@@ -23,6 +23,14 @@ def missing_rows(block: Block) -> Mask | None:
     """None if no row misses a value."""
     holes = [np.isnan(column) for column in block.values.values() if np.isnan(column.min())]
     return np.any(holes, axis=0) if holes else None
+
+
+def missing_positions(rows: Rows) -> NDArray[np.intp]:
+    def of_block(block: Block) -> NDArray[np.intp]:
+        missing = missing_rows(block)
+        return block.start + np.flatnonzero([] if missing is None else missing)
+
+    return rows.reduce(of_block, np.append)
 
 
 def dropped_note(count: int) -> str:

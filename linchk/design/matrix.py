@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from linchk.data import Array, Block, Rows
+from linchk.data import Array, Rows
 from linchk.design.binding import no_complete_row
-from linchk.design.domain import dropped_note, missing_rows
+from linchk.design.domain import dropped_note, missing_positions
 from linchk.design.features import Features, features_for, label
 from linchk.errors import import_extra
 from linchk.formula import Names
@@ -53,7 +53,7 @@ class DesignMatrix(Reportable):
         matrix = rows.stack(features.filler(rows, exprs), len(exprs))
         missing = np.isnan(matrix[:, 0])
         self.dropped: NDArray[np.intp] = (
-            np.flatnonzero(missing) if isinstance(matrix, np.ndarray) else rows.reduce(_positions, np.append)
+            np.flatnonzero(missing) if isinstance(matrix, np.ndarray) else missing_positions(rows)
         )
         """The positions of the rows that missed a value."""
         self.notes = (*rows.notes, *features.design.notes())
@@ -92,11 +92,6 @@ class DesignMatrix(Reportable):
         beside = [self.offset] * (self._features.form.offset != 0) + [self.y] * (self.y is not None)
         head = np.column_stack([np.asarray(array[:SHOWN_ROWS]) for array in (self.X, *beside)])
         return preview(self._features, head, len(self.X), self.notes)
-
-
-def _positions(block: Block) -> NDArray[np.intp]:
-    missing = missing_rows(block)
-    return block.start + np.flatnonzero([] if missing is None else missing)
 
 
 def preview(features: Features, head: Array, count: int, notes: Sequence[str]) -> Document:
