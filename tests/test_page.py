@@ -15,6 +15,17 @@ from linchk.web.app import LARGEST_REQUEST
 pytestmark = pytest.mark.xdist_group("page")
 expect.set_options(timeout=60_000)
 LINE = "x,y\n0,1\n1,3.1\n2,4.9\n3,7\n"
+# The menu: each example's verdict, and whether it brings a table.
+EXAMPLES = {
+    "Curved, yet linear": ("linear", True),
+    "Power law": ("transformable", True),
+    "Michaelis–Menten": ("transformable", True),
+    "Wave with a phase": ("reparameterizable", True),
+    "Cooling": ("partially-linear", True),
+    "Logistic, in LaTeX": ("transformable", True),
+    "The error term matters": ("partially-linear", False),
+    "Not linear at all": ("nonlinear", False),
+}
 
 
 @pytest.fixture(scope="module")
@@ -96,24 +107,39 @@ def test_a_pasted_table_on_a_phone(page):
 
 
 def test_every_example_is_answered(page):
-    for name in page.locator("#examples option").all_inner_texts()[1:]:
-        with page.expect_response("**/api/check") as reply:
-            page.select_option("#examples", name)
-        assert "verdict" in reply.value.json()
+    expect(page.locator("#examples option")).to_have_text(["Examples", *EXAMPLES])
+    for name, (verdict, has_table) in EXAMPLES.items():
+        # An emptied page cannot pass for the next example's answer.
+        page.fill("#formula", "")
+        verdict_is(page, "")
+        expect(page.locator("#fit")).to_be_empty()
+        page.select_option("#examples", name)
+        verdict_is(page, verdict)
+        expect(page.locator("#fit img")).to_have_count(int(has_table))
 
 
 def test_a_late_reply_does_not_replace_a_newer_one_and_a_fit_does_not_hold_up_typing(page):
-    held = []
-    page.route("**/api/*", lambda r: held.append(r) if "sin" in r.request.post_data else r.continue_())
+    # Replies are held inside the page, where their order does not depend on the network.
+    page.evaluate("""() => {
+        const send = fetch;
+        window.held = [];
+        window.fetch = (job, request) => !request.body.includes("sin(a") ? send(job, request) : new Promise((reply) => {
+            held.push(reply);
+            document.body.setAttribute(`data-${job.replace("api/", "")}`, "held");
+        });
+    }""")
     page.fill("#table", LINE)
-    with page.expect_request(lambda request: request.url.endswith("fit") and "sin(a" in request.post_data):
-        page.fill("#formula", "y = sin(a*x)")
+    page.fill("#formula", "y = sin(a*x)")
+    expect(page.locator("body[data-check][data-fit]")).to_be_attached()
     page.fill("#formula", "y = a*x^b")
     verdict_is(page, "transformable")
-    for route in held:
-        route.fulfill(json={"verdict": "nonlinear", "fit": "stale"})
     expect(page.locator("#fit")).to_contain_text("transformable")
-    verdict_is(page, "transformable")
+    page.evaluate("""async () => {
+        for (const reply of held) reply({ json: () => ({ verdict: "nonlinear", fit: "stale" }) });
+        await new Promise((handled) => setTimeout(handled));
+    }""")
+    assert "transformable" in page.inner_text("#fit")
+    assert page.get_attribute("#verdict", "data-verdict") == "transformable"
 
 
 @pytest.mark.parametrize(
