@@ -67,6 +67,7 @@ ROLES = {
     "y = β0 + β1x + σε": "beta0 beta1 sigma",
     "y = β0 + β1x + εσ": "beta0 beta1 sigma",
     "y = Ac^x + B": "A c B",
+    "sales = b0 + b1 (price) + b2 (income)": "b0 b1 b2",
     "y = a + b*u": "a b",
     "y = a*x^4 + b*x^3 + c*x^2 + d*x + e": "a b c d e",
     "y = b0 + b1*x + e": "b0 b1",
@@ -91,6 +92,11 @@ REFUSALS = [
     ("y = a + b*C(x)", "b[x]", "C"),
     ("y = a + b*(t > 2023-11-15)", "cannot hold a date", None),
     ("dy/dx = a*y + b", "differential equation", "dy/dx"),
+    ("dy/dx1 = a*x1 + b", "differential equation", "dy/dx1"),
+    ("d^2y/dx^2 = a*x + b", "differential equation", None),
+    (r"\frac{d\theta}{dt} = at + b", "differential equation", None),
+    ("y = b0 + b1*x^2 (quadratic)", "a remark or a factor", "(quadratic)"),
+    ("y = ax + b (straight line)", "a remark or a factor", "(straight line)"),
     ("y = a*y + b*x", "both sides", "y"),
     ("y < a*x", "inequality", "<"),
     ("y = x^2", "no parameters", None),
@@ -126,6 +132,27 @@ def test_a_printed_model_reads_back_the_same(formula):
 @pytest.mark.parametrize(("formula", "parameters"), ROLES.items())
 def test_roles_by_convention(formula, parameters):
     assert linchk.analyze(formula).parameters == tuple(parameters.split())
+
+
+def test_a_ratio_of_names_that_begin_with_d_is_no_derivative():
+    assert linchk.analyze("depth/d0 = a*t^b", parameters="a, b").verdict == "transformable"
+
+
+@pytest.mark.parametrize(
+    ("formula", "parameters"),
+    [(r"y = t_0 + \frac{a}{x}", ("t0", "a")), ("y = β_0 + β_1 x", ("beta0", "beta1"))],
+)
+def test_declaring_a_name_does_not_respell_it(formula, parameters):
+    assert linchk.analyze(formula, parameters=parameters).parameters == parameters
+
+
+@pytest.mark.parametrize("column", ["x1", "x_1", "X1"])
+def test_two_spellings_of_one_column_are_one_variable(column):
+    formula = r"y = \beta_0 + \beta_1 x_1 + \beta_2 x_{1}^2"
+    analysis = linchk.analyze(formula, variables=column)
+    assert (analysis.verdict, len(analysis.variables)) == ("linear", 1)
+    fit = linchk.fit(formula, {column: [0, 1, 2, 3], "y": [1, 6, 17, 34]})
+    assert fit.params == pytest.approx({"beta0": 1, "beta1": 2, "beta2": 3})
 
 
 def test_either_list_settles_the_roles():

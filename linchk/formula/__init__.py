@@ -9,7 +9,7 @@ import sympy as sp
 from linchk.errors import FormulaError
 from linchk.formula.build import Requirement, build, symbol
 from linchk.formula.columns import without_unit
-from linchk.formula.conventions import fold, looks_like_parameter
+from linchk.formula.conventions import GREEK_NAMES, fold, looks_like_parameter
 from linchk.formula.model import Model
 from linchk.formula.reader import Reader
 from linchk.formula.roles import Hints, assign_roles, match_all
@@ -22,6 +22,8 @@ from linchk.formula.tree import Node
 __all__ = ["Model", "Names", "Requirement", "listed", "read_expression", "read_formula", "symbol", "words"]
 
 QUOTED = re.compile(r"`([^`]+)`|\\text\{([^{}]+)\}")
+DERIVATIVE = re.compile(rf"d ?\w+ d ?([A-Za-z]|{'|'.join(sorted(GREEK_NAMES))})(_?[1-9])?")
+"""The factors of dy/dx, with spaces between them."""
 Names = str | Sequence[str] | None
 """A list of names, or one string with commas between them."""
 
@@ -130,9 +132,10 @@ def _pointing_into(formula: str) -> Iterator[None]:
 
 
 def _refuse_derivative(left: Node, header: Sequence[str]) -> None:
-    ratio = "/".join(factor.text for factor in left.factors())
-    if re.fullmatch(r"d\w+/d\w", ratio) and ratio.partition("/")[0] not in header:
-        hint = f"Give its solution. If the rate itself was measured, write `{ratio}` in backticks."
+    factors = [factor.args[0] if factor.kind == "pow" else factor for factor in left.factors()]
+    match = DERIVATIVE.fullmatch(" ".join(factor.text or "?" for factor in factors))
+    if match and left.kind == "mul" and any(arg.kind == "inv" for arg in left.args) and factors[0].text not in header:
+        hint = "Give its solution. If the rate itself was measured, write it as one name, in backticks."
         raise FormulaError("This is a differential equation.", hint, span=left.span)
 
 

@@ -37,6 +37,10 @@ def function_name(name: str) -> str | None:
     return lower if lower in BY_NAME and not (name[0] == "A" and name[1:] in BY_NAME) else None
 
 
+def _closed_up(name: str) -> str:
+    return re.sub(r"(?<=\D)_(?=\d)", "", name)
+
+
 class Speller:
     def __init__(self, syntax: Syntax, known: Collection[str]) -> None:
         """`known` holds the columns and the declared names, which never split."""
@@ -44,7 +48,7 @@ class Speller:
         words = [token.text for token in tokens if token.kind == "NAME"]
         self._known = {fold(name) for name in known}
         self._exact = set(known)
-        self._spellings: dict[str, str] = {}
+        self._spellings = {_closed_up(word): word for word in words if word in self._exact}
         self._latex = any("\\" in token.text or "_{" in token.text for token in tokens)
         self._alone = Counter(words)
         runs = {match["letters"] for word in words for match in ATOM.finditer(word)}
@@ -52,6 +56,7 @@ class Speller:
         self._letters_in_use = {run for run in runs if len(run) == 1} | {c for c, n in endings.items() if n > 1}
         self.indexed = {stem(name) for word in syntax.words() for name in self._glued(word) if is_indexed(name)}
         self.stars = any(token.kind == "TIMES" and "*" in token.text for token in tokens)
+        self.has_variable = any(len(run) <= 2 and run[-1] in "xtzX" for run in runs)
         self.observation = ""
         self.by_observation: set[str] = set()
         """Coefficients that lost an observation subscript, as a group effect alpha_i does."""
@@ -95,7 +100,10 @@ class Speller:
         return [self._one_spelling(name) for name in names]
 
     def _as_known(self, word: str) -> str:
-        return word if word in self._exact else self._stem(word)
+        if word in self._exact:
+            return word
+        name = self._stem(word)
+        return self._one_spelling(_closed_up(name) if self._latex or name != word else name)
 
     def _looks_glued(self, word: str) -> bool:
         """`ax` does not take a column `AX`."""
@@ -103,7 +111,7 @@ class Speller:
 
     def _one_spelling(self, name: str) -> str:
         """`b_1` and `b1` in one formula are one name."""
-        return name if name in self._exact else self._spellings.setdefault(re.sub(r"(?<=\D)_(?=\d)", "", name), name)
+        return name if name in self._exact else self._spellings.setdefault(_closed_up(name), name)
 
     def _refuse_if_glued(self, word: str, names: list[str], span: Span, raised: bool) -> None:
         last = stem(unsubscripted(names[-1]))

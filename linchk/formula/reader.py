@@ -19,6 +19,7 @@ Bound = Mapping[str, int]
 
 OPERATORS = {"=": "==", "<>": "!=", "\\le": "<=", "\\ge": ">=", "\\ne": "!=", "\\lt": "<", "\\gt": ">"}
 SCHEMATIC_TERMS = 3
+REMARK = re.compile(r"(?<=\s)\(([A-Za-z][a-z]{3,}(?:[ -][A-Za-z]+)*)\)\s*$")
 EQUATION_NUMBER = re.compile(r"(?<=\s)\(\d+(\.\d+)?[a-z]?\)\s*$")
 
 
@@ -134,8 +135,10 @@ class Reader:
             ):
                 links[-1] = Link((series,), series.span)
                 continue
-            if links and not self.chains.function(links[-1]) and EQUATION_NUMBER.match(self._text, factor.span[0]):
-                continue
+            if links and not self.chains.function(links[-1]):
+                if EQUATION_NUMBER.match(self._text, factor.span[0]):
+                    continue
+                self._refuse_remark(factor.span)
             after_operand = previous and previous.kind in ("NUMBER", "NAME")
             base, exponent = base_and_exponent(factor)
             scaled = bool(links) and is_coefficient(links[-1].items[0].text if links[-1].word else "")
@@ -147,6 +150,13 @@ class Reader:
                 raise FormulaError("An operator is missing before this number.", hint, span=factor.span)
             links += new
         return links
+
+    def _refuse_remark(self, span: Span) -> None:
+        """`b0 + b1 (price)` multiplies, but `a + b*x (linear)` may not."""
+        match = REMARK.match(self._text, span[0])
+        if match and not self.speller.is_known(match[1]) and (self.speller.stars or self.speller.has_variable):
+            hint = "Remove a remark, or put # before it. Put * before a factor."
+            raise FormulaError(f"Is ({match[1]}) a remark or a factor?", hint, span=span)
 
     def _base(self, syntax: Syntax, bound: Bound, *, raised: bool, scaled: bool) -> list[Link]:
         span, parts = syntax.span, syntax.parts
