@@ -77,6 +77,14 @@ class Landscape:
 
         return np.array([factor(self._evaluator(row[None], derivatives)) for row in theta])
 
+    def leaves_pattern(self, point: Points) -> bool:
+        """Whether the residuals of neighbouring rows agree more than noise would, by 2.5 standard errors."""
+        if not point.noise[0] < point.rss[0] < np.inf:
+            return False
+        columns = self.sampled.evaluate(point.theta, False)[0]
+        residuals = columns[-1] - point.coefficients[0] @ columns[:-1]
+        return bool(residuals[1:] @ residuals[:-1] > 2.5 * point.rss[0] / np.sqrt(len(residuals)))
+
     def least_norm(self, point: Points) -> Points:
         """Where basis functions coincide on the data, projection may have split their share into vast opposites."""
         if not (len(self.reduction.basis) > 1 and np.isfinite(point.rss[0])):

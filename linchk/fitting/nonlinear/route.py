@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import sympy as sp
 
+from linchk.data import Array
 from linchk.errors import FitError
 from linchk.fitting.linear_route import bounds_of
 from linchk.fitting.nonlinear.diagnosis import JACOBIAN_TOLERANCE, Diagnosis
@@ -18,10 +19,11 @@ from linchk.fitting.observations import Observations
 from linchk.fitting.options import Constraints
 from linchk.fitting.target import Estimate, Target
 from linchk.solvers.projection import Points, descend, is_stationary, polish, project
-from linchk.solvers.search import distinct, rattle, search
+from linchk.solvers.search import distinct, rattle, search, together
 from linchk.solvers.triangular import inverse_root, rank_of
 
 MOST_SEARCHED = 60
+FRESH_SEARCHES = 2
 OUTLYING = 6
 """In residual standard deviations."""
 
@@ -92,13 +94,7 @@ class _Attempt:
             [start[p.name] for p in self.searched] for start in starts if all(p.name in start for p in self.searched)
         ]
         seeds = np.array([theta for theta in complete if np.isfinite(theta).all()]).reshape(-1, len(self.searched))
-        if local:
-            leaders = project(land.sampled, seeds)
-        else:
-            leaders = search(land.thinned, land.draw, land.reduction.groups, seeds, land.random)
-        if local or land.thinned is not land.sampled:
-            close = leaders[leaders.rss <= 2 * leaders.rss[0]]
-            leaders = distinct(descend(land.sampled, project(land.sampled, close.theta), 50, 1e-9, damping=1e-6))
+        leaders = self._on_sample(project(land.sampled, seeds)) if local else self._search(seeds)
         if not np.isfinite(leaders.rss[0]):
             roles = set(self.target.parameters)
             parts = [part for part in sp.preorder_traversal(self.target.right) if part.free_symbols.isdisjoint(roles)]
@@ -123,6 +119,24 @@ class _Attempt:
             return replace(estimate, notes=[*estimate.notes, note])
         assert failure
         raise failure
+
+    def _search(self, seeds: Array) -> Points:
+        """Among several parameters a search can settle in a wrong valley. Where that is likely, it begins afresh."""
+        land = self.land
+
+        def once(starts: Array) -> Points:
+            found = search(land.thinned, land.draw, land.reduction.groups, starts, land.random)
+            return found if land.thinned is land.sampled else self._on_sample(found)
+
+        leaders = once(seeds)
+        for _ in range(FRESH_SEARCHES if len(self.searched) > 2 else 0):
+            if self.kinked or land.leaves_pattern(leaders[:1]):
+                leaders = distinct(together(leaders, once(seeds[:0])))
+        return leaders
+
+    def _on_sample(self, leaders: Points) -> Points:
+        close, sampled = leaders[leaders.rss <= 2 * leaders.rss[0]], self.land.sampled
+        return distinct(descend(sampled, project(sampled, close.theta), 50, 1e-9, damping=1e-6))
 
     def _route(self, seeded: bool) -> str:
         def listed(symbols: Sequence[sp.Symbol]) -> str:
