@@ -76,9 +76,11 @@ def test_a_big_table_is_searched_on_a_sample_and_polished_on_every_row():
 
 # 260, 344 and 381 have two steps of different shapes, either of which nearly fits the other's place.
 # On 1124, 3081 and 3315 a single search settles in a wrong valley.
-@pytest.mark.parametrize("seed", [*range(30), 260, 344, 381, 1124, 3081, 3315])
-def test_never_worse_than_the_true_parameters(seed):
-    formula, data, true_rss = simulated.problem(seed, most_terms=2 if seed < 3000 else 3)
+@pytest.mark.parametrize(
+    ("seed", "most_terms"), [*((seed, 2) for seed in (*range(30), 260, 344, 381, 1124)), (3081, 3), (3315, 3)]
+)
+def test_never_worse_than_the_true_parameters(seed, most_terms):
+    formula, data, true_rss = simulated.problem(seed, most_terms)
     fit = linchk.fit(formula, data)
     assert np.sum((data["y"] - fit.predict(data)) ** 2) <= true_rss
 

@@ -80,9 +80,9 @@ class Diagnosis:
         running = [
             p.name
             for j, p in enumerate(self.searched)
-            if no_worse(j, theta[j] + np.copysign(max(abs(theta[j]) / 2, typical[j]), theta[j]))
+            if not self.kinked
+            and no_worse(j, theta[j] + np.copysign(max(abs(theta[j]) / 2, typical[j]), theta[j]))
             and not (no_worse(j, typical[j]) and no_worse(j, -typical[j]))
-            and not self.kinked
         ]
         if not running and self._cancels(point):
             effect = np.abs(values) * lengths(jacobian)

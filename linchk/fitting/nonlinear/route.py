@@ -130,8 +130,9 @@ class _Attempt:
 
         leaders = once(seeds)
         for _ in range(FRESH_SEARCHES if len(self.searched) > 2 else 0):
-            if self.kinked or land.leaves_pattern(leaders[:1]):
-                leaders = distinct(together(leaders, once(seeds[:0])))
+            if not (self.kinked or land.leaves_pattern(leaders[:1])):
+                break
+            leaders = distinct(together(leaders, once(seeds[:0])))
         return leaders
 
     def _on_sample(self, leaders: Points) -> Points:
